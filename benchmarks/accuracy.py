@@ -9,7 +9,7 @@ import pandas as pd
 import uavhsi
 from benchmarks.flights import Flights
 from benchmarks.harness import table
-from uavhsi.scoring.folds import k_folds
+from uavhsi.estimators.folds import k_folds
 
 FOLDER = Path(
     os.environ.get("UAVHSI_DATA", Path(__file__).parents[2] / "shared" / "data"), "spectra"

@@ -11,7 +11,7 @@ import uavhsi
 from uavhsi.demo.camera import Camera
 from uavhsi.demo.field import Field
 from uavhsi.demo.trial import write_ground_data
-from uavhsi.io.grid import Grid
+from uavhsi.io.rasters.grid import Grid
 
 HEIGHT, WIDTH, BANDS, PIXEL = 4096, 1024, 224, 0.04
 CHOSEN = np.linspace(20, 200, 28).astype(int)

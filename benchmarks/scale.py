@@ -14,7 +14,7 @@ from affine import Affine
 import uavhsi
 from benchmarks.flights import HEIGHT, WIDTH, Flights
 from benchmarks.harness import command, table
-from uavhsi.io.grid import Grid
+from uavhsi.io.rasters.grid import Grid
 
 
 def _longer(flights: Flights, times: int) -> Path:

@@ -44,7 +44,7 @@ def _ranges(texts: list[str] | None) -> dict[str, Any]:
 
 
 def _inputs(like: str) -> list[Any]:
-    from uavhsi.hybrid.simulation import is_table
+    from uavhsi.estimators.hybrid.simulation import is_table
 
     return [like] if is_table(like) else uavhsi.open_flight(like).files
 
@@ -64,7 +64,7 @@ def simulate(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Write a spectra table of PROSAIL canopies in a sensor's bands."""
-    from uavhsi.hybrid.simulation import sun_over
+    from uavhsi.estimators.hybrid.simulation import sun_over
 
     check_output(output, overwrite, [*_inputs(like), local])
     given: dict[str, Any] = {
@@ -151,7 +151,7 @@ def propose(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Propose the most informative places for the field crew to sample."""
-    from uavhsi.hybrid.simulation import is_table
+    from uavhsi.estimators.hybrid.simulation import is_table
 
     source = (
         uavhsi.stack_tables(*sources)

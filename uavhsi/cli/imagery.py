@@ -108,7 +108,7 @@ def extract(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Write the spectrum of each sample point or plot."""
-    from uavhsi.io.table_output import TABLES
+    from uavhsi.io.tables.writing import TABLES
 
     flight = flight_of(cubes, opening, calibrating)
     check_output(output, overwrite, [*flight.files, samples, lab, exclude], TABLES)
@@ -148,8 +148,8 @@ def spectra(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Make one spectra table from field-spectrometer files, or from several tables."""
-    from uavhsi.io.cubes import expand
-    from uavhsi.io.table_output import TABLES
+    from uavhsi.io.rasters.formats import expand
+    from uavhsi.io.tables.writing import TABLES
 
     check_output(output, overwrite, [*expand(files), lab], TABLES)
     table = uavhsi.read_field_spectra(

@@ -110,7 +110,7 @@ def diagnose(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Describe a spectra table: its target, spectra, correlations and preprocessings."""
-    from uavhsi.validation.diagnostics import PREPROCESSING
+    from uavhsi.evaluation.diagnostics import PREPROCESSING
 
     found = uavhsi.diagnose(
         uavhsi.read_spectra(table),

@@ -148,7 +148,7 @@ def zonal(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Write the statistics of a map within each plot, beside the plot's own fields."""
-    from uavhsi.io.table_output import TABLES, VECTORS
+    from uavhsi.io.tables.writing import TABLES, VECTORS
 
     check_output(output, overwrite, [trait_map, plots, exclude], TABLES + VECTORS)
     table = uavhsi.zonal(

@@ -10,8 +10,8 @@ from affine import Affine
 
 from uavhsi.arrays import Array, Floats
 from uavhsi.demo.field import Field
-from uavhsi.io.grid import Grid, Window
-from uavhsi.io.writers import write_envi_cube
+from uavhsi.io.rasters.grid import Grid, Window
+from uavhsi.io.rasters.writers import write_envi_cube
 from uavhsi.parallel import in_parallel
 
 _FULL = 4095

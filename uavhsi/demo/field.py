@@ -14,7 +14,7 @@ from affine import Affine
 from rasterio.crs import CRS
 
 from uavhsi.arrays import Array, Floats, Ints
-from uavhsi.io.grid import Grid
+from uavhsi.io.rasters.grid import Grid
 
 EAST, NORTH, EPSG = 500_000.0, 5_800_000.0, 32633
 PANELS = (0.04, 0.22, 0.55)

@@ -11,7 +11,7 @@ from uavhsi.demo.camera import Camera
 from uavhsi.demo.field import Field, Truth
 from uavhsi.demo.trial import sample_places, write_outlines, write_truth
 from uavhsi.io.outputs import check_output
-from uavhsi.io.table_output import write_table
+from uavhsi.io.tables.writing import write_table
 
 
 @dataclass(frozen=True)

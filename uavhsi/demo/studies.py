@@ -13,7 +13,7 @@ from uavhsi.demo.maize import simulate_maize
 from uavhsi.demo.trial import WHITE, simulate_trial
 from uavhsi.errors import OutputError
 from uavhsi.io.outputs import check_output, staged
-from uavhsi.io.table_output import write_table
+from uavhsi.io.tables.writing import write_table
 from uavhsi.wavelengths import band_name
 
 #: The trait, the rows and columns of plots, the bands, and each visit's labels and growth.

@@ -12,10 +12,10 @@ import shapely
 from uavhsi.arrays import PathLike
 from uavhsi.demo.camera import Camera
 from uavhsi.demo.field import EPSG, PANELS, Field, Truth
-from uavhsi.io.grid import Grid
 from uavhsi.io.outputs import check_output
-from uavhsi.io.table_output import write_table
-from uavhsi.io.writers import write_map
+from uavhsi.io.rasters.grid import Grid
+from uavhsi.io.rasters.writers import write_map
+from uavhsi.io.tables.writing import write_table
 
 WHITE = 0.99
 _FILES = [f"{cube}.{end}" for cube in ("flight", "dark", "white") for end in ("hdr", "img")]

@@ -1,1 +1,1 @@
-"""Plans applied to whole cubes, and statistics of the maps."""
+"""Trait, index and transform layers of a whole flight."""

@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from uavhsi.arrays import PathLike
-from uavhsi.imagery.cube import Cubes, as_flight
-from uavhsi.imagery.flight import Flight
-from uavhsi.inference.expressions import Formulas, named_formulas
-from uavhsi.inference.plan import Output
+from uavhsi.cube.arrays import Cubes, as_flight
+from uavhsi.cube.flight import Flight
+from uavhsi.engine.expressions import Formulas, named_formulas
+from uavhsi.engine.plan import Output
 from uavhsi.mapping.layers import Layers, check_map_output
 
 if TYPE_CHECKING:
     from xarray import DataArray
 
-    from uavhsi.io.tables import Table
+    from uavhsi.io.tables.reading import Table
 
 
 def map_indices(

@@ -10,25 +10,25 @@ import numpy as np
 
 from uavhsi import __version__
 from uavhsi.arrays import Floats, Ints, PathLike
+from uavhsi.cube.arrays import labelled
+from uavhsi.cube.flight import Flight
+from uavhsi.cube.overlaps import meet
+from uavhsi.cube.pixels import Pixels, State
+from uavhsi.engine.affine import Affine
+from uavhsi.engine.operation import run
+from uavhsi.engine.plan import Output, Program
 from uavhsi.errors import InputError, notice
-from uavhsi.imagery.cube import labelled
-from uavhsi.imagery.flight import Flight
-from uavhsi.imagery.overlaps import meet
-from uavhsi.imagery.pixels import Pixels, State
-from uavhsi.inference.affine import Affine
-from uavhsi.inference.operation import run
-from uavhsi.inference.plan import Output, Program
-from uavhsi.io.grid import Grid, Window
 from uavhsi.io.outputs import check_output
-from uavhsi.io.qgis_style import write_style
-from uavhsi.io.writers import GEOTIFF, warped_grid, write_map
+from uavhsi.io.rasters.grid import Grid, Window
+from uavhsi.io.rasters.qgis_style import write_style
+from uavhsi.io.rasters.writers import GEOTIFF, warped_grid, write_map
 from uavhsi.parallel import in_parallel
 
 if TYPE_CHECKING:
     from xarray import DataArray
 
-    from uavhsi.imagery.coverage import Runs
-    from uavhsi.io.tables import Table
+    from uavhsi.cube.coverage import Runs
+    from uavhsi.io.tables.reading import Table
 
 _STYLE_SAMPLE = 50_000
 
@@ -166,8 +166,8 @@ def _counted(layers: Layers, inside: "Runs | None", tile: Window) -> tuple[Float
 def _boundary(clip: "Table", flight: Flight) -> tuple["Runs", Window]:
     import shapely
 
-    from uavhsi.imagery.coverage import cover
-    from uavhsi.io.places import read_places
+    from uavhsi.cube.coverage import cover
+    from uavhsi.io.tables.places import read_places
 
     grid: Grid = flight.grid
     places = read_places(clip, grid, flight.name)

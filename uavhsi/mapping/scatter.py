@@ -3,10 +3,10 @@
 import numpy as np
 
 from uavhsi.arrays import Floats
-from uavhsi.imagery.flight import Flight
-from uavhsi.inference.applicability import Judge, Scatter
-from uavhsi.inference.plan import Program, side_by_side
-from uavhsi.io.grid import Window, spread_out
+from uavhsi.cube.flight import Flight
+from uavhsi.engine.applicability import Judge, Scatter
+from uavhsi.engine.plan import Program, side_by_side
+from uavhsi.io.rasters.grid import Window, spread_out
 
 _PATCHES, _FEWEST_PATCHES, _ENOUGH_WINDOWS = 96, 12, 400
 _WINDOWS_ACROSS = 6

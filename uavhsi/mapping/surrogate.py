@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from uavhsi.arrays import Floats
+from uavhsi.cube.flight import Flight
+from uavhsi.engine.affine import Affine
+from uavhsi.engine.dense import Dense
+from uavhsi.engine.model import Model
+from uavhsi.engine.networks import Network
+from uavhsi.engine.operation import Operation, run
+from uavhsi.engine.plan import Branches, Program, fold
 from uavhsi.errors import InputError, need, notice
-from uavhsi.imagery.flight import Flight
-from uavhsi.inference.affine import Affine
-from uavhsi.inference.dense import Dense
-from uavhsi.inference.model import Model
-from uavhsi.inference.networks import Network
-from uavhsi.inference.operation import Operation, run
-from uavhsi.inference.plan import Branches, Program, fold
 from uavhsi.parallel import in_parallel, threads
 
 #: The largest error that is allowed, as a share of the model's validation RMSE.

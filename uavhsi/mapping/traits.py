@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from uavhsi.arrays import PathLike
+from uavhsi.cube.arrays import Cubes, as_flight
+from uavhsi.cube.flight import Flight
+from uavhsi.cube.two_dates import TwoDates
+from uavhsi.engine.applicability import LAYERS, Scatter
+from uavhsi.engine.model import Model, load_model
+from uavhsi.engine.plan import Output, Steps, side_by_side
 from uavhsi.errors import InputError, listing, notice
-from uavhsi.imagery.cube import Cubes, as_flight
-from uavhsi.imagery.flight import Flight
-from uavhsi.imagery.two_dates import TwoDates
-from uavhsi.inference.applicability import LAYERS, Scatter
-from uavhsi.inference.model import Model, load_model
-from uavhsi.inference.plan import Output, Steps, side_by_side
-from uavhsi.io.grid import check_window
+from uavhsi.io.rasters.grid import check_window
 from uavhsi.mapping.layers import Layers, check_map_output
 from uavhsi.mapping.scatter import pixel_scatter
 from uavhsi.parallel import threads
@@ -26,7 +26,7 @@ from uavhsi.parallel import threads
 if TYPE_CHECKING:
     from xarray import DataArray
 
-    from uavhsi.io.tables import Table
+    from uavhsi.io.tables.reading import Table
 
 Models = Model | PathLike | Sequence[Model | PathLike]
 

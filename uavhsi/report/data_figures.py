@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from uavhsi.arrays import Floats
-from uavhsi.io.tables import Table
+from uavhsi.estimators.selectors.correlation_2d import CorrelationMaps, peaks
+from uavhsi.evaluation.diagnostics import band_correlations, transformed
+from uavhsi.io.tables.reading import Table
 from uavhsi.report.style import (
     COLOURS,
     GREY,
@@ -20,9 +22,7 @@ from uavhsi.report.style import (
     styled,
     with_unit,
 )
-from uavhsi.selection.correlation_2d import CorrelationMaps, peaks
 from uavhsi.training.samples import Samples, load_samples
-from uavhsi.validation.diagnostics import band_correlations, transformed
 from uavhsi.wavelengths import segments
 
 _MOST_CLASSES = 14

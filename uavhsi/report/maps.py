@@ -10,17 +10,17 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from rasterio import warp
 
 from uavhsi.arrays import Floats, PathLike
-from uavhsi.imagery.cube import Cubes, as_flight
-from uavhsi.imagery.flight import Flight
-from uavhsi.inference.plan import Program
-from uavhsi.io.geotiff import open_dataset
-from uavhsi.io.grid import Grid
-from uavhsi.io.qgis_style import colour_range
+from uavhsi.cube.arrays import Cubes, as_flight
+from uavhsi.cube.flight import Flight
+from uavhsi.engine.plan import Program
+from uavhsi.io.rasters.geotiff import open_dataset
+from uavhsi.io.rasters.grid import Grid
+from uavhsi.io.rasters.qgis_style import colour_range
 from uavhsi.io.text import existing_file
 from uavhsi.report.style import Chart, canvas, styled, with_unit
 
 if TYPE_CHECKING:
-    from uavhsi.io.tables import Table
+    from uavhsi.io.tables.reading import Table
 
 TRUE_COLOUR, FALSE_COLOUR = (640, 550, 460), (800, 660, 550)
 
@@ -143,7 +143,7 @@ def quicklook(cube: Cubes, samples: "Table | None" = None, *, crs: object = None
     if samples is not None:
         import shapely
 
-        from uavhsi.io.places import read_places
+        from uavhsi.io.tables.places import read_places
 
         parts = shapely.get_parts(read_places(samples, flight.grid, flight.name, crs).shapes)
         points = shapely.get_coordinates(parts[shapely.get_dimensions(parts) == 0])

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from uavhsi.evaluation.explanation import Explanation
 from uavhsi.report.data_figures import along, surface
 from uavhsi.report.style import (
     COLOURS,
@@ -18,7 +19,6 @@ from uavhsi.report.style import (
     styled,
     with_unit,
 )
-from uavhsi.validation.explanation import Explanation
 
 _TOP = 20
 _LABELS = {

@@ -8,12 +8,12 @@ import jinja2
 import pandas as pd
 from PIL import Image
 
-from uavhsi.imagery.flight import Flight
-from uavhsi.inference.model import Model, load_model
-from uavhsi.io.spectra_tables import load_spectra
-from uavhsi.io.tables import read_table
+from uavhsi.cube.flight import Flight
+from uavhsi.engine.model import Model, load_model
+from uavhsi.evaluation.comparison import BASELINE
+from uavhsi.io.tables.reading import read_table
+from uavhsi.io.tables.spectra_tables import load_spectra
 from uavhsi.report.web_map import data_url, web_maps
-from uavhsi.validation.comparison import BASELINE
 
 _FIGURE_BYTES, _MOST_ROWS, _MOST_NOTICES = 4 * 2**20, 40, 200
 _FIRST = ("scores", "predictions", "target", "spectra")

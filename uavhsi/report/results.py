@@ -7,18 +7,18 @@ from typing import Any
 import pandas as pd
 
 from uavhsi.arrays import PathLike
-from uavhsi.inference.model import SUFFIX, Model
+from uavhsi.engine.model import SUFFIX, Model
+from uavhsi.estimators.selectors.correlation_2d import correlation_2d
+from uavhsi.evaluation import diagnostics
+from uavhsi.evaluation.comparison import Comparison
+from uavhsi.evaluation.explanation import Explanation
 from uavhsi.io.outputs import check_output, file_name, staged
-from uavhsi.io.table_output import write_table
-from uavhsi.io.tables import Table
+from uavhsi.io.tables.reading import Table
+from uavhsi.io.tables.writing import write_table
 from uavhsi.report import figures
 from uavhsi.report.score_figures import as_grid
 from uavhsi.report.style import Chart, save_figure
-from uavhsi.selection.correlation_2d import correlation_2d
 from uavhsi.training.samples import load_samples
-from uavhsi.validation import diagnostics
-from uavhsi.validation.comparison import Comparison
-from uavhsi.validation.explanation import Explanation
 
 #: Tables, figures, models and text, by the names of their files without an ending.
 Results = dict[str, Any]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from uavhsi.evaluation.comparison import BASELINE, Comparison
 from uavhsi.report.style import (
     GREY,
     WAVELENGTH,
@@ -17,8 +18,7 @@ from uavhsi.report.style import (
     styled,
     with_unit,
 )
-from uavhsi.scoring.metrics import score
-from uavhsi.validation.comparison import BASELINE, Comparison
+from uavhsi.training.metrics import score
 
 _MOST = 30
 _REGIONS = {

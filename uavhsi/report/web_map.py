@@ -14,12 +14,12 @@ from matplotlib.colors import to_hex
 from PIL import Image
 
 from uavhsi.arrays import Floats
-from uavhsi.imagery.flight import Flight
-from uavhsi.io import cells
-from uavhsi.io.geotiff import open_dataset
-from uavhsi.io.grid import Grid
-from uavhsi.io.qgis_style import colour_range
-from uavhsi.io.tables import read_table
+from uavhsi.cube.flight import Flight
+from uavhsi.io.rasters.geotiff import open_dataset
+from uavhsi.io.rasters.grid import Grid
+from uavhsi.io.rasters.qgis_style import colour_range
+from uavhsi.io.tables import cells
+from uavhsi.io.tables.reading import read_table
 from uavhsi.report.maps import TRUE_COLOUR, composite, read_overview
 
 #: For all maps together. A pixel takes a byte at worst, and a corner of a plot about twenty.

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import uavhsi
+from uavhsi.engine.expressions import parse
 from uavhsi.errors import InputError, UavhsiError, need, suggestion
-from uavhsi.inference.expressions import parse
-from uavhsi.io import cells
-from uavhsi.io.cubes import expand
-from uavhsi.io.grid import check_window, parse_crs
+from uavhsi.evaluation.designs import parse_design
+from uavhsi.evaluation.trials import named_steps
+from uavhsi.io.rasters.formats import expand
+from uavhsi.io.rasters.grid import check_window, parse_crs
+from uavhsi.io.tables import cells
 from uavhsi.study.schema import Study
 from uavhsi.training.fitting import model_steps
-from uavhsi.validation.designs import parse_design
-from uavhsi.validation.trials import named_steps
 
 _EXTRAS = {
     "xgboost": ("xgboost", "boost"),

@@ -12,15 +12,15 @@ import numpy as np
 import shapely
 
 from uavhsi.arrays import PathLike
+from uavhsi.cube.info import info
 from uavhsi.errors import InputError, listing, notice, suggestion
-from uavhsi.imagery.info import info
-from uavhsi.io import cells
-from uavhsi.io.band_columns import band_columns
-from uavhsi.io.cubes import open_raster
 from uavhsi.io.outputs import check_output, staged
-from uavhsi.io.places import coordinate_columns
-from uavhsi.io.tables import SPREADSHEETS, read_table, sheet_names
-from uavhsi.io.vectors import VECTOR_SUFFIXES
+from uavhsi.io.rasters.formats import open_raster
+from uavhsi.io.tables import cells
+from uavhsi.io.tables.band_columns import band_columns
+from uavhsi.io.tables.places import coordinate_columns
+from uavhsi.io.tables.reading import SPREADSHEETS, read_table, sheet_names
+from uavhsi.io.tables.vectors import VECTOR_SUFFIXES
 
 TEMPLATES = ("basic", "apple", "wheat-cars-uve", "wheat-regression", "wetland", "maize")
 _DEPTH, _MOST_FILES, _MOST_TRAITS = 3, 20_000, 4

@@ -1,1 +1,1 @@
-"""Recipes, fitting and prediction."""
+"""Recipes, groups, fitting and formulas."""

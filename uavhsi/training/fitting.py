@@ -9,21 +9,21 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from uavhsi.arrays import Floats, Ints
+from uavhsi.engine.applicability import Experience
+from uavhsi.engine.model import Model
+from uavhsi.engine.operation import run, widths
+from uavhsi.engine.plan import DATES, Input, Output, Plan, Steps
 from uavhsi.errors import InputError, RecipeError, WavelengthError, notice
-from uavhsi.inference.applicability import Experience
-from uavhsi.inference.model import Model
-from uavhsi.inference.operation import run, widths
-from uavhsi.inference.plan import DATES, Input, Output, Plan, Steps
-from uavhsi.io.spectra_tables import MASK, ORIGIN
-from uavhsi.io.tables import Table
-from uavhsi.models.lowering import lower
+from uavhsi.estimators.features import Features
+from uavhsi.estimators.folds import Split
+from uavhsi.estimators.regressors.lowering import lower
+from uavhsi.estimators.step import Rows, Step
+from uavhsi.estimators.transforms.bands import Crop, Drop, Trim
+from uavhsi.io.tables.reading import Table
+from uavhsi.io.tables.spectra_tables import MASK, ORIGIN
 from uavhsi.parallel import in_parallel
-from uavhsi.scoring.folds import Split
-from uavhsi.scoring.metrics import score
-from uavhsi.spectra.bands import Crop, Drop, Trim
-from uavhsi.spectra.features import Features
-from uavhsi.spectra.step import Rows, Step
 from uavhsi.training import recipes
+from uavhsi.training.metrics import score
 from uavhsi.training.pipelines import fit_steps, operations_of, quiet_fitting, steps_of
 from uavhsi.training.samples import Samples, load_samples
 

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from uavhsi.engine.affine import Affine
+from uavhsi.engine.expressions import MAX_LENGTH, Formulas
+from uavhsi.engine.model import Model, load_model
+from uavhsi.engine.plan import DATES, Branches, Input, Output, Plan, Steps
 from uavhsi.errors import InputError, RecipeError, listing, suggestion
-from uavhsi.inference.affine import Affine
-from uavhsi.inference.expressions import MAX_LENGTH, Formulas
-from uavhsi.inference.model import Model, load_model
-from uavhsi.inference.plan import DATES, Branches, Input, Output, Plan, Steps
 
 _OPERATORS = {
     ast.Add: operator.add,

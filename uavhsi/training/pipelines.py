@@ -13,13 +13,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
+from uavhsi.engine import plan
+from uavhsi.engine.affine import Affine
+from uavhsi.engine.operation import Operation, run
 from uavhsi.errors import each_notice_once
-from uavhsi.inference import plan
-from uavhsi.inference.affine import Affine
-from uavhsi.inference.operation import Operation, run
-from uavhsi.models.lowering import lower
-from uavhsi.spectra.features import REPEAT, Features
-from uavhsi.spectra.step import Lowered, Rows, Step, Transform, estimator
+from uavhsi.estimators.features import REPEAT, Features
+from uavhsi.estimators.regressors.lowering import lower
+from uavhsi.estimators.step import Lowered, Rows, Step, Transform, estimator
 
 
 class Recipe(Pipeline):

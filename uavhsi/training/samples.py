@@ -10,14 +10,14 @@ from scipy.sparse.csgraph import connected_components
 
 from uavhsi.arrays import Floats, Ints
 from uavhsi.errors import InputError, listing, notice
-from uavhsi.io import cells
+from uavhsi.estimators.features import Features
+from uavhsi.estimators.folds import group_codes
+from uavhsi.estimators.step import Rows
 from uavhsi.io.levels import kind_of_values
-from uavhsi.io.places import coordinate_columns
-from uavhsi.io.spectra_tables import Spectra, load_spectra, paired
-from uavhsi.io.tables import Table
-from uavhsi.scoring.folds import group_codes
-from uavhsi.spectra.features import Features
-from uavhsi.spectra.step import Rows
+from uavhsi.io.tables import cells
+from uavhsi.io.tables.places import coordinate_columns
+from uavhsi.io.tables.reading import Table
+from uavhsi.io.tables.spectra_tables import Spectra, load_spectra, paired
 from uavhsi.wavelengths import describe_range
 
 FEWEST_SAMPLES = 5

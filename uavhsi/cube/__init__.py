@@ -1,0 +1,1 @@
+"""Strips, flights and their xarray view."""

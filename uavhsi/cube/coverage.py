@@ -1,0 +1,126 @@
+"""The pixels that points and polygons cover, as runs along rows."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from uavhsi.arrays import Array, Bools, Ints
+from uavhsi.errors import InputError
+from uavhsi.io.rasters.grid import Grid, Window
+
+
+class Runs(NamedTuple):
+    """Pixels from `left` up to `right` in `row`, which belong to the shape numbered `owner`."""
+
+    owner: Ints
+    row: Ints
+    left: Ints
+    right: Ints
+
+    def take(self, which: Ints | Bools | slice) -> "Runs":
+        return Runs(*(part[which] for part in self))
+
+    def within(self, window: Window) -> "Runs":
+        (top, bottom), sides = window.ranges
+        cut = self._replace(left=self.left.clip(*sides), right=self.right.clip(*sides))
+        return cut.take((top <= self.row) & (self.row < bottom) & (cut.left < cut.right))
+
+    def pixels(self) -> tuple[Ints, Ints, Ints]:
+        """The owner, row and column of every pixel."""
+        counts = self.right - self.left
+        return (
+            np.repeat(self.owner, counts),
+            np.repeat(self.row, counts),
+            _counting(self.left, counts),
+        )
+
+    def sizes(self, shapes: int) -> Ints:
+        return np.bincount(self.owner, self.right - self.left, shapes).astype(np.int64)
+
+    def pieces(self, pixels: int) -> list["Runs"]:
+        """About so many pixels at a time, in the order that they have."""
+        return self._cut(np.cumsum(self.right - self.left, dtype=np.int64) // pixels)
+
+    def batches(self, pixels: int) -> list["Runs"]:
+        """Whole shapes that lie in the same rows, about so many pixels at a time, row by row."""
+        owners, first, inverse = np.unique(self.owner, return_index=True, return_inverse=True)
+        order = np.lexsort((self.left[first], self.row[first]))
+        sizes = self.sizes(0)[owners][order]
+        batch = np.empty(len(owners), np.int64)
+        batch[order] = (np.cumsum(sizes) - sizes // 2) // pixels
+        runs = np.lexsort((self.left, self.row, batch[inverse]))
+        return self.take(runs)._cut(batch[inverse][runs])
+
+    def _cut(self, labels: Ints) -> list["Runs"]:
+        edges = [0, *np.flatnonzero(np.diff(labels)) + 1, len(labels)]
+        return [self.take(slice(start, stop)) for start, stop in pairwise(edges) if stop > start]
+
+
+def _counting(starts: Ints, counts: Ints) -> Ints:
+    """The ranges of so many numbers from each start, end to end."""
+    before = (np.cumsum(counts) - counts).astype(np.int32)
+    return np.arange(counts.sum(), dtype=np.int32) + np.repeat(starts - before, counts)
+
+
+def buffered(shapes: Array, metres: float | Array, grid: Grid) -> Array:
+    """Grown, or shrunk by a negative distance, in ground metres whatever the CRS."""
+    if not np.isfinite(metres).all():
+        raise InputError(f"The buffer must be a distance in metres, not {metres}.")
+    origin, scale = np.array(grid.transform @ (0, 0)), np.array(grid.metres_per_unit())
+    local = shapely.transform(shapes, lambda xy: (xy - origin) * scale)
+    return shapely.transform(
+        shapely.buffer(local, metres, quad_segs=32), lambda xy: xy / scale + origin
+    )
+
+
+def is_point(shapes: Array) -> Bools:
+    return (shapely.get_dimensions(shapes) == 0) & ~shapely.is_empty(shapes)
+
+
+def windows(points: Array, grid: Grid, side: int) -> Array:
+    """The square of pixels around each point."""
+    x, y = shapely.get_coordinates(shapely.centroid(points)).T
+    at = np.floor(np.array(~grid.transform @ (x, y)) + 1e-6)
+    # A point just outside must not borrow the pixels that its window reaches.
+    inside = ((at >= 0) & (at < [[grid.width], [grid.height]])).all(axis=0)
+    first = np.where(inside, at, -side) - side // 2
+    squares = shapely.box(*first, *(first + side))
+    return shapely.transform(squares, lambda xy: np.column_stack(grid.transform @ tuple(xy.T)))
+
+
+def cover(shapes: Array, grid: Grid, window: int = 1) -> tuple[Runs, Bools]:
+    """The pixels whose centres lie in each polygon, or in the window around each point.
+
+    Also whether each shape reaches beyond the grid.
+    """
+    shapes, points = shapes.copy(), is_point(shapes)
+    shapes[points] = windows(shapes[points], grid, window)
+    local = shapely.transform(shapes, lambda xy: np.column_stack(~grid.transform @ tuple(xy.T)))
+    bounds = shapely.bounds(local)
+    beyond = (bounds[:, :2] < -0.5).any(axis=1) | (
+        bounds[:, 2:] > np.add(grid.shape[::-1], 0.5)
+    ).any(axis=1)
+    return _scan(local, grid), beyond
+
+
+def _scan(shapes: Array, grid: Grid) -> Runs:
+    """Along a row of centres, a polygon's edges come in pairs, and each pair bounds a run."""
+    parts, part_owner = shapely.get_parts(shapes, return_index=True)
+    while (shapely.get_type_id(parts) > 3).any():  # a collection may hold multi-polygons
+        parts, outer = shapely.get_parts(parts, return_index=True)
+        part_owner = part_owner[outer]
+    rings, ring_part = shapely.get_rings(parts, return_index=True)
+    xy, ring = shapely.get_coordinates(rings, return_index=True)
+    edges = np.flatnonzero(ring[1:] == ring[:-1])
+    (x0, y0), (x1, y1) = xy[edges].T, xy[edges + 1].T
+    top, bottom = np.clip(np.ceil(np.sort([y0, y1], axis=0) - 0.5), 0, grid.height).astype(np.int32)
+    edge, row = np.repeat(np.arange(len(edges)), bottom - top), _counting(top, bottom - top)
+    x = x0[edge] + (row + 0.5 - y0[edge]) / (y1 - y0)[edge] * (x1 - x0)[edge]
+    col = np.clip(np.floor(x + 0.5), 0, grid.width).astype(np.int32)
+    owner = part_owner[ring_part[ring[edges]]][edge].astype(np.int32)
+    order = np.lexsort((col, row, owner))
+    enter, leave = order[::2], order[1::2]
+    runs = Runs(owner[enter], row[enter], col[enter], col[leave])
+    return runs.take(runs.right > runs.left)

@@ -1,0 +1,218 @@
+"""Kernels that turn stored numbers into reflectance, or straight into a linear model's output.
+
+They share their first arguments. Band b of pixel p is
+``flat[starts[b] + rows[p] * steps[0] + cols[p] * steps[1]]``, whatever the interleave.
+
+Testing each value for nodata and saturation would triple the cost. So the fast kernels note only
+each pixel's `low` and `high` value, and `vet` looks again at the few whose range is suspect.
+"""
+
+import numpy as np
+from numba import uintp
+
+from uavhsi.arrays import Array, Floats, Ints
+from uavhsi.engine.jit import kernel, summing_kernel
+
+#: What `vet` finds. ZEROS becomes FILL or OK once the pixel's other bands are known.
+OK, SATURATED, ZEROS, FILL = 0, 1, 2, 3
+
+_RUN = 1024  # columns handled at once, so that their sums stay in the first-level cache
+_STRIDED_RUN = 256  # fewer where a pixel's bands lie together, since each pixel is a cache line
+_SKIP = 32  # unwanted columns that cost less to compute than to step over
+
+Steps = tuple[int, int]
+
+
+@kernel
+def _next_run(rows: Ints, cols: Ints, left: int, longest: int) -> tuple[int, int, int, bool]:
+    """The end of the pixels near `left` in its row; their first column, span and if it is full."""
+    right, first, last, full = left + 1, cols[left], cols[left], True
+    while right < len(rows) and rows[right] == rows[left]:
+        col, step = cols[right], cols[right] - cols[right - 1]
+        if abs(step) > _SKIP or max(last, col) - min(first, col) >= longest:
+            break
+        right, first, last, full = right + 1, min(first, col), max(last, col), full and step == 1
+    return right, first, last - first + 1, full
+
+
+@kernel
+def _pick(span: Array, cols: Ints, first: int, out: Array) -> None:
+    for p in range(len(cols)):
+        out[p] = span[uintp(cols[p] - first)]
+
+
+@kernel
+def _lesser(known: float, value: float) -> float:
+    return value if value < known else known  # never NaN, unlike min
+
+
+@kernel
+def _greater(known: float, value: float) -> float:
+    return value if value > known else known
+
+
+@kernel
+def convert(
+    flat: Array,
+    starts: Ints,
+    steps: Steps,
+    rows: Ints,
+    cols: Ints,
+    low: Array,
+    high: Array,
+    lane: tuple[float, float, float],
+    gain: Floats,
+    offset: Floats,
+    out: Floats,
+) -> None:
+    """``out = gain * stored + offset``, with `gain` and `offset` as (bands, lanes)."""
+    least, most = np.empty(_RUN, flat.dtype), np.empty(_RUN, flat.dtype)
+    gathered, scratch = np.empty(_RUN, flat.dtype), np.empty((3, _RUN), np.float32)
+    lanes = np.empty(_RUN, np.uintp)
+    left = 0
+    while left < len(rows):
+        right, first, n, full = _next_run(rows, cols, left, _RUN if steps[1] == 1 else _STRIDED_RUN)
+        least[:n], most[:n] = low[left], high[left]
+        in_step = True
+        for p in range(n if gain.shape[1] > 1 else 0):
+            at = np.rint(lane[0] * (first + p) + lane[1] * rows[left] + lane[2])
+            lanes[p] = min(max(at, 0), gain.shape[1] - 1)
+            in_step &= lanes[p] == lanes[0] + uintp(p)
+        for band in range(len(starts)):
+            stored = flat[starts[band] + rows[left] * steps[0] + first * steps[1] :]
+            if steps[1] != 1:
+                for p in range(n):
+                    gathered[p] = stored[uintp(p * steps[1])]
+                stored = gathered
+            line = out[band, left:right] if full else scratch[0]
+            if gain.shape[1] == 1:
+                g, o = gain[band, 0], offset[band, 0]
+                for p in range(n):
+                    line[p] = np.float32(stored[p]) * g + o
+            else:
+                gains, offsets = gain[band, lanes[0] :], offset[band, lanes[0] :]
+                if not in_step:
+                    gains, offsets = scratch[1], scratch[2]
+                    for p in range(n):
+                        gains[p], offsets[p] = gain[band, lanes[p]], offset[band, lanes[p]]
+                for p in range(n):
+                    line[p] = np.float32(stored[p]) * gains[p] + offsets[p]
+            for p in range(n):
+                least[p], most[p] = _lesser(least[p], stored[p]), _greater(most[p], stored[p])
+            if not full:
+                _pick(line, cols[left:right], first, out[band, left:right])
+        _pick(least, cols[left:right], first, low[left:right])
+        _pick(most, cols[left:right], first, high[left:right])
+        left = right
+
+
+@summing_kernel
+def dot_planes(
+    flat: Array,
+    starts: Ints,
+    steps: Steps,
+    rows: Ints,
+    cols: Ints,
+    low: Array,
+    high: Array,
+    weights: Floats,
+    bias: Floats,
+    out: Floats,
+) -> None:
+    """``out = weights · stored + bias`` where a band's pixels lie together (BSQ, BIL).
+
+    `weights` is (bands, 1 or columns), and the bands come in fours.
+    """
+    least, most, sums = np.empty(_RUN, flat.dtype), np.empty(_RUN, flat.dtype), np.empty(_RUN)
+    left = 0
+    while left < len(rows):
+        right, first, n, _ = _next_run(rows, cols, left, _RUN)
+        least[:n], most[:n] = low[left], high[left]
+        for p in range(n):
+            sums[p] = bias[first + p if len(bias) > 1 else 0]
+        at = rows[left] * steps[0] + first
+        for i in range(0, len(starts), 4):
+            a, b = flat[starts[i] + at :], flat[starts[i + 1] + at :]
+            c, d = flat[starts[i + 2] + at :], flat[starts[i + 3] + at :]
+            if len(bias) == 1:
+                w, x, y, z = weights[i, 0], weights[i + 1, 0], weights[i + 2, 0], weights[i + 3, 0]
+                for p in range(n):
+                    sums[p] += w * a[p] + x * b[p] + y * c[p] + z * d[p]
+            else:
+                ws, xs = weights[i, first:], weights[i + 1, first:]
+                ys, zs = weights[i + 2, first:], weights[i + 3, first:]
+                for p in range(n):
+                    sums[p] += ws[p] * a[p] + xs[p] * b[p] + ys[p] * c[p] + zs[p] * d[p]
+            for p in range(n):
+                least[p] = _lesser(_lesser(_lesser(_lesser(least[p], a[p]), b[p]), c[p]), d[p])
+                most[p] = _greater(_greater(_greater(_greater(most[p], a[p]), b[p]), c[p]), d[p])
+        _pick(sums, cols[left:right], first, out[left:right])
+        _pick(least, cols[left:right], first, low[left:right])
+        _pick(most, cols[left:right], first, high[left:right])
+        left = right
+
+
+@summing_kernel
+def dot_spectra(
+    flat: Array,
+    starts: Ints,
+    steps: Steps,
+    rows: Ints,
+    cols: Ints,
+    low: Array,
+    high: Array,
+    weights: Floats,
+    bias: Floats,
+    out: Floats,
+) -> None:
+    """The same where a pixel's bands lie together (BIP). `weights` is (1 or columns, bands)."""
+    edges = [b for b in range(len(starts)) if b == 0 or starts[b] != starts[b - 1] + 1]
+    runs = np.array(edges + [len(starts)])  # noqa: RUF005 (numba has no unpacking)
+    for p in range(len(rows)):
+        lane = cols[p] if len(bias) > 1 else 0
+        total, least, most = bias[lane], low[p], high[p]
+        for run in range(len(runs) - 1):
+            stored = flat[starts[runs[run]] + rows[p] * steps[0] + cols[p] * steps[1] :]
+            w, n = weights[lane, runs[run] :], runs[run + 1] - runs[run]
+            for b in range(n):
+                total += w[b] * stored[b]
+            for b in range(n):
+                least, most = _lesser(least, stored[b]), _greater(most, stored[b])
+        out[p], low[p], high[p] = total, least, most
+
+
+@kernel
+def vet(
+    flat: Array,
+    starts: Ints,
+    steps: Steps,
+    rows: Ints,
+    cols: Ints,
+    low: Array,
+    high: Array,
+    limits: tuple[float, float, float],
+    out: Floats,
+    state: Ints,
+) -> None:
+    """Blank what came from nodata or saturated values. `out` has a row for each band, or just one.
+
+    `limits` holds nodata, the count from which on the sensor saturates, and one more such count.
+    """
+    nodata, ceiling, rail = limits
+    for p in range(len(rows)):
+        least, most = np.float64(low[p]), np.float64(high[p])
+        state[p] = ZEROS if least == most == 0 else OK
+        if least > most or least == most == nodata:
+            state[p] = FILL
+        elif (
+            least <= nodata <= most or least <= rail <= most or most >= ceiling or least == -np.inf
+        ):
+            signal = False
+            for band in range(len(starts)):
+                value = np.float64(flat[starts[band] + rows[p] * steps[0] + cols[p] * steps[1]])
+                absent = value == nodata or not np.isfinite(value)
+                signal |= value != 0 and not absent
+                if absent or value >= ceiling or value == rail:
+                    out[min(band, len(out) - 1), p] = np.nan
+                    state[p] = state[p] if absent else SATURATED
+            state[p] = state[p] if signal else ZEROS

@@ -1,0 +1,94 @@
+"""Which strip serves each pixel of a mosaic: the one in which it lies deepest."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from uavhsi.arrays import Floats, Ints
+from uavhsi.cube.strip import Strip
+from uavhsi.engine.jit import kernel
+from uavhsi.io.rasters.grid import Grid, Window
+
+
+class Placement(NamedTuple):
+    """A strip as a mosaic sees it."""
+
+    #: From the mosaic's column and row to the strip's.
+    to_strip: tuple[float, ...]
+    shape: tuple[int, int]
+    #: The ground size of a step along a row and down a column.
+    size: tuple[float, float]
+    #: The distance to the nearest fill, at every `step` pixels. Empty if there is none.
+    inland: Floats
+    step: int
+
+    @classmethod
+    def of(cls, strip: Strip, grid: Grid, contested: bool) -> "Placement":
+        """Fill is looked for only in a `contested` strip, one that overlaps another."""
+        own = strip.grid
+        (x_size, y_size), (east, north) = own.pixel_size, grid.metres_per_unit()
+        size, inland, step = (x_size * east, y_size * north), np.empty((0, 0)), 1
+        if contested and not strip.footprint[0].all():
+            from scipy.ndimage import distance_transform_edt
+
+            present, step = strip.footprint
+            inland = distance_transform_edt(present, (step * size[1], step * size[0]))
+        return cls(tuple((~own.transform @ grid.transform)[:6]), own.shape, size, inland, step)
+
+
+def extent(strip: Strip, grid: Grid) -> Window:
+    return grid.window_over(*strip.grid.corners()) or grid.whole
+
+
+def meet(first: Window, second: Window) -> bool:
+    return all(a.start < b.stop and b.start < a.stop for a, b in zip(first, second))
+
+
+@kernel
+def _within(place: Placement, row: int, col: int) -> tuple[float, float]:
+    a, b, c, d, e, f = place.to_strip
+    # The nudge settles a centre that falls on a pixel's edge alike in every tile.
+    return d * (col + 0.5) + e * (row + 0.5) + f + 1e-6, a * (col + 0.5) + b * (
+        row + 0.5
+    ) + c + 1e-6
+
+
+@kernel
+def claim(
+    place: Placement, index: int, rows: Ints, cols: Ints, below: Floats, depth: Floats, winner: Ints
+) -> None:
+    """Take the pixels that lie deeper in this strip than `depth`, but less deep than `below`."""
+    (height, width), (x_size, y_size), inland = place.shape, place.size, place.inland
+    bottom, right, per_step = inland.shape[0] - 1, inland.shape[1] - 1, 1 / place.step
+    for p in range(len(rows)):
+        y, x = _within(place, rows[p], cols[p])
+        across, down = min(x, width - x) * x_size, min(y, height - y) * y_size
+        here = min(across, down)
+        if here <= 0:
+            continue
+        if bottom >= 0:
+            u = min(max(y * per_step - 0.5, 0.0), bottom)
+            v = min(max(x * per_step - 0.5, 0.0), right)
+            i, j = int(u), int(v)
+            k, m = min(i + 1, bottom), min(j + 1, right)
+            upper = inland[i, j] + (v - j) * (inland[i, m] - inland[i, j])
+            lower = inland[k, j] + (v - j) * (inland[k, m] - inland[k, j])
+            here = min(here, upper + (u - i) * (lower - upper))
+        # Near the ends that strips share, the farther edge decides; after that, the first strip.
+        here = (here + 1e-3 * max(across, down)) * (1 - 1e-9 * index)
+        if depth[p] < here < below[p]:
+            depth[p], winner[p] = here, index
+
+
+@kernel
+def won(
+    place: Placement, index: int, rows: Ints, cols: Ints, winner: Ints
+) -> tuple[Ints, Ints, Ints]:
+    """The positions of a strip's pixels among those given, and its own rows and columns there."""
+    found, count = np.empty((3, len(rows)), np.int32), 0
+    for p in range(len(rows)):
+        if winner[p] == index:
+            y, x = _within(place, rows[p], cols[p])
+            found[0, count], found[1, count], found[2, count] = p, int(y), int(x)
+            count += 1
+    return found[0, :count], found[1, :count], found[2, :count]

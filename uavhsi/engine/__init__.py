@@ -1,0 +1,1 @@
+"""Operations, plans, kernels, the model file and prediction, without scikit-learn."""

@@ -1,0 +1,87 @@
+"""Dense layers, and a head for any object that can predict."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from uavhsi.arrays import Floats
+from uavhsi.engine.operation import Operation, require, require_array
+
+ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
+    "identity": lambda x: x,
+    "relu": lambda x: np.maximum(x, 0, out=x),
+    "tanh": lambda x: np.tanh(x, out=x),
+    "silu": lambda x: _silu(x),
+    "logistic": lambda x: 0.5 + 0.5 * np.tanh(0.5 * x),
+}
+
+
+def _silu(x: Floats) -> Floats:
+    decay = np.exp(np.negative(x))
+    return np.divide(x, np.add(decay, 1, out=decay), out=x)
+
+
+@dataclass(frozen=True, eq=False)
+class Dense(Operation, kind="dense"):
+    """``activation(weights @ x + bias) ** power``. Unlike `Affine`, it sums in the input's
+    precision.
+    """
+
+    weights: Floats
+    bias: Floats
+    activation: str = "identity"
+    power: int = 1
+
+    @cached_property
+    def _typed(self) -> dict[np.dtype, tuple[Floats, Floats]]:
+        return {
+            np.dtype(kind): (self.weights.astype(kind), self.bias.astype(kind)[:, None])
+            for kind in ("f4", "f8")
+        }
+
+    def __call__(self, x: Floats) -> Floats:
+        weights, bias = self._typed[x.dtype]
+        with np.errstate(all="ignore"):
+            out: Floats = weights @ x
+            out += bias
+            out = ACTIVATIONS[self.activation](out)
+            return out if self.power == 1 else out**self.power
+
+    def width(self, inputs: int) -> int:
+        require_array(self.weights, "f8", len(require_array(self.bias, "f8", None)), inputs)
+        require(
+            self.activation in ACTIVATIONS and isinstance(self.power, int),
+            "a layer is of an unknown kind",
+        )
+        return len(self.bias)
+
+
+@dataclass(frozen=True, eq=False)
+class Opaque(Operation):
+    """A user's own estimator, through its ``predict`` or ``transform``. It maps, but cannot be
+    saved.
+    """
+
+    call: Callable[[Any], Any]
+    outputs: int
+    columns: tuple[str, ...] | None = None
+
+    def __call__(self, x: Floats) -> Floats:
+        out, whole = (
+            np.full((self.outputs, x.shape[1]), np.nan, x.dtype),
+            np.isfinite(x).all(axis=0),
+        )
+        if whole.any():
+            rows: Any = x.T[whole].astype(float)
+            if self.columns:
+                from pandas import DataFrame
+
+                rows = DataFrame(rows, columns=self.columns)
+            out[:, whole] = np.asarray(self.call(rows)).reshape(-1, self.outputs).T
+        return out
+
+    def width(self, inputs: int) -> int:
+        return self.outputs

@@ -1,0 +1,201 @@
+"""Heads that compare a pixel with training samples: kernel machines and nearest neighbours."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from uavhsi.arrays import Floats, Ints
+from uavhsi.engine.jit import expm1_32, fusing_kernel, kernel
+from uavhsi.engine.operation import Operation, require, require_array
+
+#: Pairs of a sample and a pixel that are held at once, to stay in the second-level cache.
+_PAIRS = 2**17
+
+
+@dataclass(frozen=True, eq=False)
+class _Compared(Operation):
+    #: (samples, features)
+    samples: Floats
+
+    @cached_property
+    def _lifted(self) -> dict[np.dtype, Floats]:
+        """The samples with two more columns, so that one product gives squared distances."""
+        centred = self.samples - self._centre
+        lifted = np.column_stack([-2 * centred, (centred**2).sum(axis=1), np.ones(len(centred))])
+        return {np.dtype(kind): lifted.astype(kind) for kind in ("f4", "f8")}
+
+    @cached_property
+    def _centre(self) -> Floats:
+        return self.samples.mean(axis=0)
+
+    def squared_distances(self, x: Floats, dtype: np.dtype) -> Iterator[tuple[slice, Floats]]:
+        """Runs of pixels, each with its (samples, pixels) distances."""
+        run = min(max(64, _PAIRS // len(self.samples) // 64 * 64), 1024)
+        x, buffer = np.ascontiguousarray(x), np.empty(len(self.samples) * run, dtype)
+        for start in range(0, x.shape[1], run):
+            lifted = np.empty((len(x) + 2, min(run, x.shape[1] - start)), dtype)
+            _lift(x, start, self._centre, lifted)
+            out = buffer[: len(self.samples) * lifted.shape[1]].reshape(len(self.samples), -1)
+            with np.errstate(all="ignore"):
+                np.matmul(self._lifted[dtype], lifted, out=out)
+            yield slice(start, start + run), out
+
+
+@kernel
+def _lift(x: Floats, start: int, centre: Floats, out: Floats) -> None:
+    out[-2], out[-1] = 1, 0
+    norms = out[-1]
+    for feature in range(len(x)):
+        source, line, middle = x[feature, start:], out[feature], centre[feature]
+        for p in range(len(line)):
+            line[p] = source[p] - middle
+            norms[p] += line[p] * line[p]
+
+
+@dataclass(frozen=True, eq=False)
+class Kernels(_Compared, kind="kernels"):
+    """``bias + Σ weight · k(d)``, where ``d² = gamma · distance²``: SVR, kernel ridge and others.
+
+    k is ``exp(−d²)``, or Matérn's ``(1 + d) · exp(−d)``. The sum is taken over k − 1, since wide
+    kernels are all close to 1 and their large weights would cancel.
+    """
+
+    weights: Floats
+    gamma: float
+    bias: float
+    matern: bool = False
+    #: Whether the weights cancel so much that even a cube needs double precision.
+    double: bool = False
+
+    def __call__(self, x: Floats) -> Floats:
+        out = np.full((1, x.shape[1]), self.bias + self.weights.sum())
+        dtype = np.dtype("f8") if self.double else x.dtype
+        for run, squares in self.squared_distances(x, dtype):
+            if dtype == np.float32:
+                _sum_kernels(
+                    squares,
+                    np.float32(self.gamma),
+                    bool(self.matern),
+                    self.weights.astype(dtype),
+                    out[0, run],
+                )
+                continue
+            np.maximum(np.multiply(squares, self.gamma, out=squares), 0, out=squares)
+            d = np.sqrt(squares, out=squares) if self.matern else squares
+            out[0, run] += self.weights @ (
+                (1 + d) * np.expm1(-d) + d if self.matern else np.expm1(-d)
+            )
+        return out.astype(x.dtype, copy=False)
+
+    def width(self, inputs: int) -> int:
+        require(len(require_array(self.weights, "f8", None)), "a kernel machine has no samples")
+        require_array(self.samples, "f8", len(self.weights), inputs)
+        require(require_array(np.array([self.gamma, self.bias]), "f8", 2)[0] >= 0, "a kernel grows")
+        return 1
+
+
+@fusing_kernel
+def _sum_kernels(squares: Floats, gamma: float, matern: bool, weights: Floats, out: Floats) -> None:
+    f = np.float32
+    sums = np.zeros(len(out), f)
+    for sample in range(len(squares)):
+        line, weight = squares[sample], weights[sample]
+        if matern:
+            for p in range(len(sums)):
+                d = np.sqrt(gamma * abs(line[p]))
+                tail = f(1 / 30) + d * (f(-1 / 144) + d * (f(1 / 840) + d * f(-1 / 5760)))
+                series = d * d * (f(-1 / 2) + d * (f(1 / 3) + d * (f(-1 / 8) + d * tail)))
+                less_one = expm1_32(-d)
+                sums[p] += weight * (series if d < f(0.4) else less_one + d + d * less_one)
+        else:
+            for p in range(len(sums)):
+                sums[p] += weight * expm1_32(-gamma * line[p])
+    out += sums
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbours(_Compared, kind="neighbours"):
+    """The mean target of the `count` nearest samples, plain or weighted by inverse distance."""
+
+    targets: Floats
+    count: int
+    weighted: bool
+
+    def __call__(self, x: Floats) -> Floats:
+        out, x = np.empty((1, x.shape[1]), x.dtype), np.ascontiguousarray(x)
+        for run, distances in self.squared_distances(x, x.dtype):
+            nearest = _nearest(distances, self.count)
+            _vote(nearest, self.samples, self.targets, self.weighted, x, run.start, out[0, run])
+            out[0, run][np.isnan(distances[0])] = np.nan
+        return out
+
+    def width(self, inputs: int) -> int:
+        require_array(self.samples, "f8", len(require_array(self.targets, "f8", None)), inputs)
+        require(
+            isinstance(self.count, int) and 0 < self.count <= len(self.targets),
+            "it has too few samples",
+        )
+        require(isinstance(self.weighted, bool), "a field is mistyped")
+        return 1
+
+
+@kernel
+def _nearest(distances: Floats, count: int) -> Ints:
+    """(count, pixels). Each sample sinks through the sorted places, for all pixels at once."""
+    n = distances.shape[1]
+    least, who, label = (
+        np.full((count, n), np.inf, distances.dtype),
+        np.zeros((count, n), np.int32),
+        np.empty(n, np.int32),
+    )
+    for sample in range(len(distances)):
+        line = distances[sample]
+        label[:] = sample
+        for place in range(count):
+            held, holder = least[place], who[place]
+            for p in range(n):
+                new, old, newcomer, resident = line[p], held[p], label[p], holder[p]
+                held[p], line[p] = (new if new < old else old), (old if new < old else new)
+                holder[p], label[p] = (
+                    (newcomer if new < old else resident),
+                    (resident if new < old else newcomer),
+                )
+    return who
+
+
+@kernel
+def _vote(
+    nearest: Ints,
+    samples: Floats,
+    targets: Floats,
+    weighted: bool,
+    x: Floats,
+    start: int,
+    out: Floats,
+) -> None:
+    for p in range(len(out)):
+        total = weights = 0.0
+        for sample in nearest[:, p]:
+            squares = 0.0  # found again exactly, since a pixel may equal a sample
+            for feature in range(len(x) if weighted else 0):
+                squares += (x[feature, start + p] - samples[sample, feature]) ** 2
+            weight = 1 / np.sqrt(squares + 1e-60) if weighted else 1.0
+            total, weights = total + weight * targets[sample], weights + weight
+        out[p] = total / weights
+
+
+@dataclass(frozen=True, eq=False)
+class NearestDistance(_Compared, kind="nearest_distance"):
+    """The distance to the nearest sample."""
+
+    def __call__(self, x: Floats) -> Floats:
+        out = np.empty((1, x.shape[1]), x.dtype)
+        for run, distances in self.squared_distances(x, x.dtype):
+            distances.min(axis=0, out=out[0, run])
+        return np.sqrt(np.maximum(out, 0))
+
+    def width(self, inputs: int) -> int:
+        require(len(require_array(self.samples, "f8", None, inputs)), "it has no samples")
+        return 1

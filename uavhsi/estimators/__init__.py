@@ -1,0 +1,1 @@
+"""Scikit-learn estimators that lower to operations."""

@@ -1,0 +1,1 @@
+"""Selectors of bands and features."""

@@ -1,0 +1,212 @@
+"""What every estimator shares: it is fitted to operations, and then applies those."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags, check_array, check_X_y
+from sklearn.utils.validation import check_is_fitted
+
+from uavhsi.arrays import Bools, Floats, Ints
+from uavhsi.engine.affine import Affine
+from uavhsi.engine.operation import Operation, run
+from uavhsi.errors import InputError, RecipeError, WavelengthError, listing, notice
+from uavhsi.estimators.features import Features
+from uavhsi.estimators.folds import Split, group_codes, k_folds
+
+Lowered = tuple[Sequence[Operation], Features]
+Class = TypeVar("Class", bound=type)
+
+
+@dataclass_transform(eq_default=False)
+def estimator(cls: Class) -> Class:
+    """Write the constructor that scikit-learn asks for: one that only stores its arguments."""
+    return dataclass(eq=False, repr=False)(cls)  # type: ignore[return-value]
+
+
+class Rows(NamedTuple):
+    """Checked training data. Steps pass it to one another without checking it again."""
+
+    x: Floats  #: (samples, features)
+    features: Features
+    y: Floats
+    groups: Ints
+
+    def take(self, rows: Ints) -> "Rows":
+        return Rows(self.x[rows], self.features, self.y[rows], self.groups[rows])
+
+    def columns(self, columns: Ints) -> "Rows":
+        return self._replace(x=self.x[:, columns], features=self.features.take(columns))
+
+    def folds(self, count: int, seed: int | None) -> list[Split]:
+        return k_folds(len(self.x), self.groups, count, seed)
+
+    def through(self, step: "Step") -> "Rows":
+        return self._replace(x=step.apply(self.x), features=step.features_out_)
+
+    def frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self.x, columns=self.features.index if self.features.named else None)
+
+
+class Step(BaseEstimator):
+    """Subclasses write `_lower`. A table and a map then run the very same operations."""
+
+    #: Whether it learns from the target. Such a step never sees a feature with missing values.
+    supervised: ClassVar[bool] = False
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    operations_: tuple[Operation, ...]
+    features_in_: Features
+    features_out_: Features
+
+    def _lower(self, rows: Rows) -> Lowered:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """`X` has a column for each band, named by its wavelength. No inner fold splits a group."""
+        values = X.to_numpy() if isinstance(X, pd.DataFrame) else X
+        options: dict[str, Any] = {
+            "dtype": np.float64,
+            "ensure_all_finite": "allow-nan",
+            "estimator": self,
+        }
+        if self.__sklearn_tags__().target_tags.required:
+            values, y = check_X_y(values, y, y_numeric=True, ensure_min_samples=2, **options)
+        else:
+            values = check_array(values, **options)
+            y = np.zeros(len(values))
+        names = X.columns.tolist() if isinstance(X, pd.DataFrame) else range(values.shape[1])
+        return self.fit_rows(
+            Rows(
+                values,
+                Features.of(tuple(names)),
+                np.asarray(y, float),
+                group_codes(groups, len(values)),
+            )
+        )
+
+    def fit_rows(self, rows: Rows) -> Self:
+        self.features_in_, self.n_features_in_, first = (
+            rows.features,
+            len(rows.features),
+            list[Affine](),
+        )
+        if self.supervised and (missing := np.isnan(rows.x).any(axis=0)).any():
+            first, rows = _defined(rows, np.asarray(missing))
+        operations, self.features_out_ = self._lower(rows)
+        self.operations_ = (*first, *operations)
+        return self
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if not self.features_in_.named:
+            raise AttributeError("It was fitted on an array, which has no names.")
+        return self.features_in_.index.to_numpy()
+
+    def apply(self, x: Floats) -> Floats:
+        return run(self.operations_, np.ascontiguousarray(x.T)).T
+
+    def _checked(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        known = self.features_in_
+        if isinstance(X, pd.DataFrame):
+            given = Features.of(tuple(X.columns.tolist()))
+            if (
+                known.named
+                and given.named
+                and given.names != known.names
+                and not np.array_equal(given.wavelengths, known.wavelengths)
+            ):
+                raise WavelengthError(
+                    f"{type(self).__name__} was fitted on {listing(known.names, 3)}, but "
+                    f"gets {listing(given.names, 3)}."
+                )
+            X = X.to_numpy()
+        values = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", estimator=self)
+        if values.shape[1] != len(known):
+            raise ValueError(
+                f"X has {values.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{len(known)} features as input."
+            )
+        return values
+
+    def whole(self, name: str, least: int, most: float = 1e6) -> int:
+        """A parameter, once it is known to be a whole number in range."""
+        value = getattr(self, name)
+        if not (isinstance(value, int | np.integer) and least <= value <= most):
+            raise RecipeError(
+                f"{type(self).__name__}: {name} must be a whole number from {least} to "
+                f"{most:,.0f}, not {value!r}."
+            )
+        return int(value)
+
+    def number(self, name: str, least: float, most: float) -> float:
+        value = getattr(self, name)
+        if not (isinstance(value, int | float | np.number) and least <= value <= most):
+            raise RecipeError(
+                f"{type(self).__name__}: {name} must be a number from {least:g} to {most:g}, "
+                f"not {value!r}."
+            )
+        return float(value)
+
+    def choice(self, name: str, *allowed: str) -> str:
+        if (value := getattr(self, name)) not in allowed:
+            raise RecipeError(
+                f"{type(self).__name__}: {name} must be one of {listing(allowed)}, not {value!r}."
+            )
+        return value
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.required = self.supervised
+        return tags
+
+
+class Transform(TransformerMixin, Step):
+    def transform(self, X: Any) -> Any:
+        """A data frame gives a data frame, with the wavelengths of its new columns."""
+        values = self._checked(X)
+        values = self.apply(values)
+        return (
+            pd.DataFrame(values, X.index, self.features_out_.index)
+            if isinstance(X, pd.DataFrame) and self.features_out_.named
+            else values
+        )
+
+    def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> Any:
+        return self.fit(X, y, groups).transform(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        return self.features_out_.index.to_numpy()
+
+
+def _defined(rows: Rows, missing: Bools) -> tuple[list[Affine], Rows]:
+    """Without the features that some rows lack; or without those rows, if that would be all."""
+    if not missing.all():
+        notice(
+            "Features that are undefined for some samples are left out, from "
+            f"{rows.features.names[missing.argmax()]} on."
+        )
+        return [Affine.take(np.flatnonzero(~missing), len(missing))], rows.columns(
+            np.flatnonzero(~missing)
+        )
+    whole = np.flatnonzero(~np.isnan(rows.x).any(axis=1))
+    if len(whole) < max(2, len(rows.x) / 2):
+        raise InputError(
+            "The features are undefined for most samples. Look for empty or negative spectra."
+        )
+    notice("Samples for which the features are undefined are left out of the fit.")
+    return [], rows.take(whole)
+
+
+def keeping(columns: Ints, features: Features, step: object) -> Lowered:
+    if len(columns) == 0:
+        raise WavelengthError(
+            f"{step} leaves none of the bands {features.names[0]} to {features.names[-1]}."
+        )
+    return [Affine.take(columns, len(features))], features.take(columns)

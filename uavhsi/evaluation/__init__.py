@@ -1,0 +1,1 @@
+"""Validation designs, comparisons, stress tests, diagnostics and SHAP."""

@@ -1,0 +1,1 @@
+"""Plots, crowns and sample points, and what is measured in them."""

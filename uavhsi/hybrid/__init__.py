@@ -1,1 +1,0 @@
-"""PROSAIL simulations, and the models that learn from them."""

@@ -1,1 +1,0 @@
-"""Cubes: opening, calibration, mosaics and extraction."""

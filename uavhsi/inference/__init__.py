@@ -1,1 +1,0 @@
-"""Operations, plans and the model file. Nothing here knows scikit-learn."""

@@ -1,0 +1,1 @@
+"""Tables, vector files and spectrometer files."""

@@ -1,1 +1,0 @@
-"""Regressors, as scikit-learn estimators that lower to a plan."""

@@ -1,1 +1,0 @@
-"""The PLS kernel and the band selectors."""

@@ -1,1 +1,0 @@
-"""Transforms and index features, as scikit-learn estimators."""

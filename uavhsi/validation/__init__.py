@@ -1,1 +1,0 @@
-"""Comparisons, stress tests, diagnostics and explanations."""
