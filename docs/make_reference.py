@@ -76,7 +76,7 @@ def _entries(title: str, entries: dict[str, object]) -> list[str]:
 
 
 def reference() -> str:
-    public = {name: getattr(uavhsi, name) for name in uavhsi.__all__}
+    public = {name: getattr(uavhsi, name) for name in uavhsi.__all__ if name != "figures"}
     functions = {
         _call(name, item) if inspect.isfunction(item) else name: item
         for name, item in public.items()

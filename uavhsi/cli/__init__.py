@@ -31,11 +31,12 @@ def main() -> None:
 def run(arguments: list[str]) -> None:
     """Exits with one message if the user has made a mistake."""
     from uavhsi.cli.app import app
+    from uavhsi.cli.printing import in_flags
 
     try:
         app(arguments, prog_name="uavhsi")
     except UavhsiError as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {in_flags(str(error))}")
     except OSError as error:
         sys.exit(f"Error: {error.filename or 'A file'}: {error.strerror or error}.")
     except MemoryError:

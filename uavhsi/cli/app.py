@@ -5,9 +5,18 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 import uavhsi
-from uavhsi.cli import few_samples as few
-from uavhsi.cli import imagery, judging, maps, models, studies
-from uavhsi.cli.options import sharing
+from uavhsi.cli import (
+    calibration,
+    cubes,
+    few_samples,
+    field,
+    judging,
+    maps,
+    models,
+    samples,
+    studies,
+)
+from uavhsi.cli.sharing import sharing
 
 app = Typer(
     add_completion=False,
@@ -28,18 +37,12 @@ def _start(
 
 
 for panel, commands in {
-    "The whole job": (studies.demo, studies.init, studies.run),
-    "Imagery and samples": (imagery.info, imagery.calibrate, imagery.extract, imagery.spectra),
-    "Models": (models.train, models.predict, judging.compare, judging.explain, judging.diagnose),
-    "Maps": (maps.map, maps.index, maps.zonal),
-    "Few samples": (
-        few.propose,
-        few.simulate,
-        few.sensitivity,
-        few.hybrid,
-        few.combine,
-        few.uptake,
-    ),
+    "The whole job": studies.COMMANDS,
+    "Imagery and samples": (*cubes.COMMANDS, *calibration.COMMANDS, *samples.COMMANDS),
+    "Models": (*models.COMMANDS, *judging.COMMANDS),
+    "Maps": maps.COMMANDS,
+    "Plots, trees and zones": field.COMMANDS,
+    "Few samples": few_samples.COMMANDS,
 }.items():
     for command in commands:
         app.command(rich_help_panel=panel)(sharing(command))

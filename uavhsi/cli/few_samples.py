@@ -8,7 +8,9 @@ from typer import Argument
 import uavhsi
 from uavhsi.cli import options as o
 from uavhsi.cli import printing
-from uavhsi.cli.options import flight_of, option
+from uavhsi.cli.calibration import flight_of
+from uavhsi.cli.models import described_model
+from uavhsi.cli.options import option
 from uavhsi.errors import InputError
 from uavhsi.io.outputs import check_output
 
@@ -126,7 +128,7 @@ def hybrid(
     model = uavhsi.simulated_model(
         like, trait, crop=crop, ranges=_ranges(ranges), sun=sun, seed=seed
     )
-    print(printing.described(uavhsi.info(model)))
+    print(described_model(uavhsi.info(model)))
     printing.wrote(model.save(output, overwrite=overwrite))
 
 
@@ -226,3 +228,6 @@ def uptake(
         )
     )
     printing.wrote(uavhsi.save_results(found, output, overwrite=overwrite, inputs=[table, second]))
+
+
+COMMANDS = (propose, simulate, sensitivity, hybrid, combine, uptake)

@@ -124,3 +124,6 @@ def diagnose(
     )
     print(found["preprocessing"].to_string(index=False))
     printing.wrote(uavhsi.save_results(found, output, overwrite=overwrite, inputs=[table]))
+
+
+COMMANDS = (compare, explain, diagnose)

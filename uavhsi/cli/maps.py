@@ -10,7 +10,8 @@ from typer import Argument
 import uavhsi
 from uavhsi.cli import options as o
 from uavhsi.cli import printing
-from uavhsi.cli.options import flight_of, option
+from uavhsi.cli.calibration import flight_of
+from uavhsi.cli.options import option
 from uavhsi.errors import InputError
 from uavhsi.io.outputs import check_output
 
@@ -160,3 +161,6 @@ def zonal(
         **({"percentiles": percentile} if percentile else {}),
     )
     printing.wrote(uavhsi.write_table(table, output, overwrite=overwrite), f"{len(table)} plots")
+
+
+COMMANDS = (map, index, zonal)

@@ -1,17 +1,11 @@
 """Options that several commands share."""
 
-import inspect
-from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import uavhsi
-from uavhsi.errors import each_notice_once
-
-Command = Callable[..., None]
 
 
 def option(text: str, metavar: str | None = None, *flags: str, panel: str | None = None) -> Any:
@@ -86,122 +80,9 @@ Png = Annotated[
 ]
 
 
-def opening(
-    wavelengths: Wavelengths = None,
-    scale: Scale = None,
-    cube_crs: Annotated[
-        str | None,
-        option("The cube's CRS, such as EPSG:32633.", "CRS", panel="What the file omits"),
-    ] = None,
-    nodata: Annotated[
-        float | None,
-        option("The stored value that means missing.", "X", panel="What the file omits"),
-    ] = None,
-    saturation: Annotated[
-        float | None,
-        option("The count at which the sensor saturates.", "X", panel="What the file omits"),
-    ] = None,
-) -> dict[str, Any]:
-    return {
-        "wavelengths": wavelengths,
-        "scale": scale,
-        "crs": cube_crs,
-        "nodata": nodata,
-        "saturation": saturation,
-    }
-
-
-def _calibration(text: str, metavar: str | None = None, *flags: str) -> Any:
-    return option(text, metavar, *flags, panel="Calibration")
-
-
-def calibrating(
-    dark: Annotated[Path | None, _calibration("A dark reference cube.", "FILE")] = None,
-    white: Annotated[Path | None, _calibration("A white reference cube.", "FILE")] = None,
-    white_reflectance: Annotated[
-        str | None, _calibration("The white's own: 0.99, 50% or a curve file.", "X|CURVE")
-    ] = None,
-    panels: Annotated[
-        str | None, _calibration("Polygons with a 'reflectance' field.", "FILE")
-    ] = None,
-    exposure: Annotated[
-        float | None, _calibration("The cube's exposure time, if its header lacks it.", "T")
-    ] = None,
-    white_exposure: Annotated[
-        float | None, _calibration("The white's exposure time, in the same unit.", "T")
-    ] = None,
-    sensor_gain: Annotated[
-        Path | None, _calibration("A cube of gains, to give radiance.", "FILE")
-    ] = None,
-    cross_track: Annotated[
-        bool, _calibration("Even out brightness across each strip.", None, "--cross-track")
-    ] = False,
-    level: Annotated[
-        bool | None,
-        _calibration("Match strips through their overlaps. By default, those that see no panel."),
-    ] = None,
-    gcps: Annotated[
-        str | None, _calibration("Ground control points that place or shift strips.", "FILE")
-    ] = None,
-    calibration: Annotated[
-        Path | None, _calibration("A saved calibration, in place of the above.", "FILE")
-    ] = None,
-    feather: Annotated[
-        bool, _calibration("Blend strips where they overlap.", None, "--feather")
-    ] = False,
-) -> dict[str, Any]:
-    return locals()
-
-
-def computing(
-    threads: Annotated[
-        int | None, option("Use at most so many threads.", "N", panel="Computing")
-    ] = None,
-    scheduler: Annotated[
-        str | None, option("The address of a dask cluster.", "ADDRESS", panel="Computing")
-    ] = None,
-) -> dict[str, Any]:
-    return locals()
-
-
-def sharing(command: Command) -> Command:
-    """Give a command the options of each function above after which it names a parameter.
-
-    Every command gets those of `computing`, and runs within them.
-    """
-    own = inspect.signature(command).parameters
-    groups: dict[str, Any] = {
-        group.__name__: group for group in (opening, calibrating) if group.__name__ in own
-    } | {"computing": computing}
-    shared = {name: inspect.signature(group).parameters for name, group in groups.items()}
-    parameters = [p for p in own.values() if p.name not in groups] + [
-        p for group in shared.values() for p in group.values()
-    ]
-
-    @wraps(command)
-    def run(**given: Any) -> None:
-        values = {
-            name: groups[name](**{key: given.pop(key) for key in group})
-            for name, group in shared.items()
-        }
-        with uavhsi.computing(**values.pop("computing")), each_notice_once():
-            command(**given, **values)
-
-    run.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in parameters])  # type: ignore[attr-defined]
-    run.__annotations__ = {p.name: p.annotation for p in parameters}
-    return run
-
-
 def table_of(path: str, wavelengths: str | None, scale: float | None) -> Any:
     return (
         path
         if wavelengths is None and scale is None
         else uavhsi.read_spectra(path, wavelengths=wavelengths, scale=scale)
     )
-
-
-def flight_of(cubes: list[str], opening: dict[str, Any], calibrating: dict[str, Any]) -> Any:
-    settings = dict(calibrating)
-    flight = uavhsi.open_flight(cubes, feather=settings.pop("feather"), **opening)
-    asked = any(value is not None and value is not False for value in settings.values())
-    return uavhsi.calibrate(flight, **settings) if asked else flight

@@ -45,3 +45,6 @@ def run(
 ) -> None:
     """Take a study to maps, plot tables and a report. Only what has changed is redone."""
     print(f"Open {uavhsi.run_study(study, overwrite=overwrite)}")
+
+
+COMMANDS = (demo, init, run)

@@ -235,11 +235,12 @@ class Runner:
     def compare(
         self, comparison: schema.Comparison, place: Path, shared: dict[str, Any], stage: str | None
     ) -> None:
-        table, options = (
-            self.ledger.folder / SPECTRA,
-            shared
-            | {"recipes": comparison.recipes, "validation": comparison.validation, "stage": stage},
-        )
+        table = self.ledger.folder / SPECTRA
+        options: dict[str, Any] = shared | {
+            "recipes": comparison.recipes,
+            "validation": comparison.validation,
+            "stage": stage,
+        }
 
         def work(draft: Path) -> None:
             found = uavhsi.compare(table, **options)
@@ -294,7 +295,7 @@ class Runner:
             trait.target,
             group=trait.group,
             unit=trait.unit,
-            selected=selected,
+            selected=list(selected),
             **trait.diagnostics.model_dump(),
         )
         uavhsi.save_results(found, draft / place / "samples")

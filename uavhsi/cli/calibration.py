@@ -1,0 +1,104 @@
+"""The options that calibrate a flight, and the command that writes the result."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import uavhsi
+from uavhsi.cli import options as o
+from uavhsi.cli import printing
+from uavhsi.cli.options import option
+from uavhsi.errors import InputError
+from uavhsi.io.outputs import check_output
+
+Settings = dict[str, Any]
+
+
+def _calibration(text: str, metavar: str | None = None, *flags: str) -> Any:
+    return option(text, metavar, *flags, panel="Calibration")
+
+
+def calibrating(
+    dark: Annotated[Path | None, _calibration("A dark reference cube.", "FILE")] = None,
+    white: Annotated[Path | None, _calibration("A white reference cube.", "FILE")] = None,
+    white_reflectance: Annotated[
+        str | None, _calibration("The white's own: 0.99, 50% or a curve file.", "X|CURVE")
+    ] = None,
+    panels: Annotated[
+        str | None, _calibration("Polygons with a 'reflectance' field.", "FILE")
+    ] = None,
+    exposure: Annotated[
+        float | None, _calibration("The cube's exposure time, if its header lacks it.", "T")
+    ] = None,
+    white_exposure: Annotated[
+        float | None, _calibration("The white's exposure time, in the same unit.", "T")
+    ] = None,
+    sensor_gain: Annotated[
+        Path | None, _calibration("A cube of gains, to give radiance.", "FILE")
+    ] = None,
+    cross_track: Annotated[
+        bool, _calibration("Even out brightness across each strip.", None, "--cross-track")
+    ] = False,
+    level: Annotated[
+        bool | None,
+        _calibration("Match strips through their overlaps. By default, those that see no panel."),
+    ] = None,
+    gcps: Annotated[
+        str | None, _calibration("Ground control points that place or shift strips.", "FILE")
+    ] = None,
+    calibration: Annotated[
+        Path | None, _calibration("A saved calibration, in place of the above.", "FILE")
+    ] = None,
+    feather: Annotated[
+        bool, _calibration("Blend strips where they overlap.", None, "--feather")
+    ] = False,
+) -> dict[str, Any]:
+    return locals()
+
+
+def flight_of(cubes: list[str], opening: dict[str, Any], calibrating: dict[str, Any]) -> Any:
+    settings = dict(calibrating)
+    flight = uavhsi.open_flight(cubes, feather=settings.pop("feather"), **opening)
+    asked = any(value is not None and value is not False for value in settings.values())
+    return uavhsi.calibrate(flight, **settings) if asked else flight
+
+
+def calibrate(
+    cubes: o.Cubes,
+    opening: Settings,
+    calibrating: Settings,
+    output: Annotated[
+        Path | None, option("The cube to write: .tif, or .hdr for ENVI.", "FILE", "--output", "-o")
+    ] = None,
+    save_calibration: Annotated[
+        Path | None, option("Store the calibration, for --calibration.", "FILE")
+    ] = None,
+    report: Annotated[
+        Path | None,
+        option("Write tables of the fit to panels, overlaps and control points.", "DIR"),
+    ] = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Write reflectance. The other commands take the same options, and need no such file."""
+    if not (output or save_calibration or report):
+        raise InputError("There is nothing to write. Give -o, --save-calibration or --report.")
+    flight = flight_of(cubes, opening, calibrating)
+    tables = (
+        {}
+        if report is None
+        else {
+            report / f"{subject}.csv": uavhsi.calibration_report(flight).table(subject)
+            for subject, rows in vars(uavhsi.calibration_report(flight)).items()
+            if rows
+        }
+    )
+    for path in filter(None, [save_calibration, *tables]):
+        check_output(path, overwrite, flight.files)
+    if output:
+        printing.wrote(uavhsi.write_cube(flight, output, overwrite=overwrite))
+    if save_calibration:
+        printing.wrote(uavhsi.save_calibration(flight, save_calibration, overwrite=overwrite))
+    for path, table in tables.items():
+        printing.wrote(uavhsi.write_table(table, path, overwrite=overwrite))
+
+
+COMMANDS = (calibrate,)

@@ -1,0 +1,3 @@
+"""Commands that lay out plots, crowns and zones."""
+
+COMMANDS = ()
