@@ -32,6 +32,15 @@ def data():
 
 
 @pytest.fixture(scope="session")
+def scenes(data):
+    """Scripts that simulate untidy fields with nothing from uavhsi. They too run where they lie."""
+    folder = Path(os.environ.get("UAVHSI_SCENES", data.parent / "scenes"))
+    if not folder.is_dir():
+        pytest.skip("the independent scenes are absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
 def trial(tmp_path_factory):
     return uavhsi.simulate_trial(tmp_path_factory.mktemp("trial"), rows=6, columns=7, pixel=0.1)
 
