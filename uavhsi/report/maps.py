@@ -118,10 +118,10 @@ def _size(grid: Grid, width: float) -> tuple[float, float]:
 
 
 @styled
-def plot_map(path: PathLike, band: int = 1) -> Chart:
+def plot_map(path: PathLike, band: int = 1, *, limits: tuple[float, float] | None = None) -> Chart:
     """A picture of one band of a map, with a colour bar, units and a scale bar."""
     values, grid, label = read_overview(path, band, 1400)
-    (width, height), (low, high) = _size(grid, 6), colour_range(values)
+    (width, height), (low, high) = _size(grid, 6), limits or colour_range(values)
     figure, (axes,) = canvas(size=(width + 1.2, height))
     figure.colorbar(
         _show(axes, values, grid, vmin=low, vmax=high), label=label, extend="both", shrink=0.8

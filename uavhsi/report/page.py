@@ -11,8 +11,10 @@ from PIL import Image
 from uavhsi.cube.flight import Flight
 from uavhsi.engine.model import Model, load_model
 from uavhsi.evaluation.comparison import BASELINE
+from uavhsi.io.outputs import file_name
 from uavhsi.io.tables.reading import read_table
 from uavhsi.io.tables.spectra_tables import load_spectra
+from uavhsi.report.contents import Contents
 from uavhsi.report.web_map import data_url, web_maps
 
 _FIGURE_BYTES, _MOST_ROWS, _MOST_NOTICES = 4 * 2**20, 40, 200
@@ -30,6 +32,16 @@ _SCORES = {
     "features": "Features",
     "error": "Failed because",
 }
+
+
+def write_page(path: Path, contents: Contents) -> None:
+    notices: dict[str, list[str]] = {}
+    for found in contents.findings:
+        notices.setdefault(found.step, []).append(found.finding.text)
+    flights = {file_name(name): flight for name, flight in contents.flights.items()}
+    write_report(
+        path, contents.title, contents.folder, contents.files, flights, notices, contents.versions
+    )
 
 
 def write_report(

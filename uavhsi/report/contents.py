@@ -1,0 +1,38 @@
+"""What a study hands to its report."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from uavhsi.findings import Finding
+
+if TYPE_CHECKING:
+    from uavhsi.cube.flight import Flight
+
+
+@dataclass(frozen=True)
+class StepFinding:
+    """A finding, with the step that made it and the trait and flight of that step, if any."""
+
+    finding: Finding
+    step: str
+    trait: str = ""
+    flight: str = ""
+
+
+@dataclass(frozen=True)
+class Contents:
+    title: str
+    #: The results folder, laid out as `uavhsi.report.layout` describes.
+    folder: Path
+    #: What this run's steps wrote in it. Nothing else is read, so no stale file gets in.
+    files: Sequence[Path]
+    #: The targets as typed, in the study's order.
+    traits: Sequence[str]
+    #: The calibrated flights by their names as typed, in the study's order.
+    flights: Mapping[str, "Flight"]
+    findings: Sequence[StepFinding]
+    versions: Mapping[str, str]
+    #: The column that names the plots. If it is empty, the report finds it.
+    plot_id: str = ""

@@ -1,0 +1,70 @@
+"""Where each result lies in a study's results folder. The study writes there, and the report reads.
+
+Every path counts from that folder. Traits and flights are named as the study file has them.
+"""
+
+from pathlib import Path
+
+from uavhsi.io.outputs import file_name
+
+REPORT = Path("report.html")
+MANIFEST = Path("manifest.json")
+#: The samples of every flight and table, on which the models are trained.
+SPECTRA = Path("spectra.csv")
+#: Every plot, date and trait. The same table lies beside it as GeoPackage and workbook.
+PLOTS = Path("plots.csv")
+PLOT_OUTLINES = PLOTS.with_suffix(".gpkg")
+PLOT_WORKBOOK = PLOTS.with_suffix(".xlsx")
+#: The summaries of the trial by genotype or treatment.
+TRIAL = Path("trial")
+#: In any folder of results, the figures as PNG and PDF, with their numbers as CSV.
+FIGURES = Path("figures")
+
+
+def flight(name: str) -> Path:
+    """A folder with the flight's calibration, its spectra, and the tables that check them."""
+    return Path("flights", file_name(name))
+
+
+def calibration(name: str) -> Path:
+    return flight(name) / "calibration.zip"
+
+
+def flight_spectra(name: str) -> Path:
+    return flight(name) / "spectra.csv"
+
+
+def trait(target: str) -> Path:
+    return Path("traits", file_name(target))
+
+
+def model(target: str) -> Path:
+    return trait(target) / "model.uavhsi"
+
+
+def validation(target: str) -> Path:
+    """A folder with the comparison of the mapped model's recipe and plain PLSR."""
+    return trait(target) / "validation"
+
+
+def comparison(target: str, number: int) -> Path:
+    """A folder with one of the comparisons that the study asks for, counted from 1."""
+    return trait(target) / f"comparison-{number}"
+
+
+def diagnostics(target: str) -> Path:
+    return trait(target) / "samples"
+
+
+def explanation(target: str) -> Path:
+    return trait(target) / "explanation"
+
+
+def trait_map(target: str, flight_name: str) -> Path:
+    """The GeoTIFF. Its picture has the same name, and ends in ``.png``."""
+    return Path("maps", file_name(target), f"{file_name(flight_name)}.tif")
+
+
+def map_plots(target: str, flight_name: str, suffix: str) -> Path:
+    """One map's statistics by plot, where `suffix` is ``.csv`` or ``.gpkg``."""
+    return Path("maps", file_name(target), f"{file_name(flight_name)}-plots{suffix}")
