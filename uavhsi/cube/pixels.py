@@ -30,6 +30,8 @@ class State(IntEnum):
     SATURATED = decode.SATURATED
     MASKED = 2
     FILL = decode.FILL
+    #: Under cloud shadow that could not be corrected. It has no value.
+    SHADOW = 4
 
 
 class Pixels(NamedTuple):
