@@ -19,6 +19,12 @@ def train(
     seed: o.Seed = 0,
     unit: o.Unit = "",
     folds: Annotated[int, option("Of the cross-validation that scores the model.", "K")] = 5,
+    basis: Annotated[
+        str, option("leaf for a trait of the leaves (SPAD), ground for one of the area.", "NAME")
+    ] = "",
+    season: Annotated[
+        str | None, option("The column that tells seasons apart. By default, the flights.", "COL")
+    ] = None,
     second: o.SecondTable = None,
     wavelengths: o.Wavelengths = None,
     scale: o.Scale = None,
@@ -35,6 +41,8 @@ def train(
         unit=unit,
         folds=folds,
         second=second,
+        basis=basis,
+        season=season,
     )
     model.save(output, overwrite=overwrite)
     print(described_model(uavhsi.info(model)))

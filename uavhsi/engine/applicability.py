@@ -1,4 +1,4 @@
-"""Where a model may be trusted: its area of applicability, and its prediction intervals.
+"""Where a model may be trusted: what it was trained on, and its area of applicability.
 
 Both rest on the distance from a spectrum to the nearest training spectrum, in broad bands. That
 distance does not depend on the recipe, and the noise of single bands hardly moves it.
@@ -12,35 +12,53 @@ import numpy as np
 from scipy import sparse
 
 from uavhsi.arrays import Floats, Ints
+from uavhsi.engine import intervals
 from uavhsi.engine.affine import Affine
 from uavhsi.engine.distances import NearestDistance
 from uavhsi.engine.filters import covered, interpolation
+from uavhsi.engine.intervals import HalfWidth, HeldOut
 from uavhsi.engine.operation import Operation, require, require_array, require_indices
 from uavhsi.engine.plan import Program, fold, side_by_side
 from uavhsi.wavelengths import segments
 
-COVERAGE = 0.9
 #: What a model with limits gives after the trait itself, as the endings of the layers' names.
 LAYERS = ("lower", "upper", "applicable", "dissimilarity", "unscreened")
 
-_BROAD_BANDS, _MOST_SAMPLES = 24, 1_000
+_BROAD_BANDS = 24
+#: Every pixel is compared with so many samples at most. More hardly shorten a distance.
+_MOST_SAMPLES = 1_000
 #: Of a band's mean and of the mean spectrum's: a spread that good calibration cannot resolve.
-_RELATIVE_FLOOR, _ABSOLUTE_FLOOR = 0.02, 0.02
+_RELATIVE_FLOOR = 0.02
+_ABSOLUTE_FLOOR = 0.02
 #: The limit is this many times the distance within which 95% of held-out samples lie,
 _MARGIN = 1.8
 #: and never less than this many standard deviations of the training spectra.
 _LEAST_LIMIT = 0.5
 
 
-class Scatter(NamedTuple):
-    """How far single pixels lie from their neighbourhood's mean: in distance, and in the trait."""
+class Applicability(NamedTuple):
+    """A training domain as one sensor sees it."""
 
-    distance: float = 0.0
-    trait: float = 0.0
+    #: From the sensor's bands to the space in which distances are measured.
+    placing: Program
+    #: (samples, broad bands): the training samples in that space.
+    points: Floats
+    #: Each one's measured value and held-out error (predicted less measured); NaN if not known.
+    observed: Floats
+    error: Floats
+    #: From (broad bands, pixels) in that space to (1, pixels) distances from the training samples.
+    nearest: Operation
+    #: The largest distance that is applicable.
+    limit: float
+
+    @property
+    def distance(self) -> Program:
+        """From the sensor's bands to the distance."""
+        return Program(self.placing.bands, (*self.placing.steps, self.nearest))
 
 
 @dataclass(frozen=True, eq=False)
-class Experience:
+class TrainingDomain:
     """What a model has seen, and how wrong it was where it had not."""
 
     #: The broad band of each training band, or -1.
@@ -52,88 +70,119 @@ class Experience:
     error: Floats
     #: How many pixels a sample averages; 0 if they are not pixels.
     pixels: int = 0
+    #: Each sample's measured value, group and season. Version 1 files do not have them.
+    observed: Floats | None = None
+    group: Ints | None = None
+    season: Ints | None = None
+    #: Each sample's data row in the table that it came from, counted from 1.
+    row: Ints | None = None
+    #: Each sample's error when its whole season was held out, if there are several.
+    season_error: Floats | None = None
 
-    @classmethod
-    def of(
-        cls,
-        wavelengths: Floats,
-        used: Ints,
-        spectra: Floats,
-        fold: Ints,
-        error: Floats,
-        pixels: int,
-    ) -> "Experience":
-        """From the `used` bands of the (samples, bands) training spectra."""
-        broad_band, size = np.full(len(wavelengths), -1, np.int32), max(1, len(used) / _BROAD_BANDS)
-        for run in segments(wavelengths[used]):
-            for part in np.array_split(used[run], max(1, round(len(used[run]) / size))):
-                broad_band[part] = broad_band.max() + 1
-        known = np.isfinite(error)
-        return cls(
-            broad_band,
-            (_averaging(broad_band) @ spectra[known].T).T,
-            fold[known].astype(np.int32),
-            error[known],
-            pixels,
-        )
-
-    def check(self, bands: int) -> None:
+    def check(self, bands: int, seasons: int) -> None:
         samples, broad = require_array(self.spectra, "f8", None, None).shape
-        require_indices(
-            require_array(self.broad_band, "i4", bands) + np.int32(1), "i4", broad + 1, bands
-        )
-        require(
-            len(np.unique(self.broad_band[self.broad_band >= 0])) == broad > 0,
-            "a broad band is empty",
-        )
+        require_array(self.broad_band, "i4", bands)
+        require_indices(self.broad_band + np.int32(1), "i4", broad + 1, bands)
+        filled = np.unique(self.broad_band[self.broad_band >= 0])
+        require(len(filled) == broad > 0, "a broad band is empty")
         require_array(self.fold, "i4", samples)
         require_array(self.error, "f8", samples)
-        require(
-            len(np.unique(self.fold)) > 1 and isinstance(self.pixels, int), "it has too few folds"
-        )
+        require(len(np.unique(self.fold)) > 1, "it has too few folds")
+        require(isinstance(self.pixels, int), "a field is mistyped")
+        if self.observed is not None:
+            require_array(self.observed, "f8", samples)
+            require_indices(self.group, "i4", samples, samples)
+            require_indices(self.season, "i4", seasons, samples)
+            require_array(self.row, "i4", samples)
+        if self.season_error is not None:
+            require_array(self.season_error, "f8", samples)
 
-    def judge(self, wavelengths: Floats, available: Floats) -> "Judge | None":
+    def applicability(self, wavelengths: Floats, available: Floats) -> Applicability | None:
         """On the broad bands that a sensor covers, if it covers any."""
-        kept = np.setdiff1d(
-            self.broad_band, np.r_[-1, self.broad_band[~covered(available, wavelengths)]]
-        )
+        lacking = self.broad_band[~covered(available, wavelengths)]
+        kept = np.setdiff1d(self.broad_band, np.r_[-1, lacking])
         if not len(kept):
             return None
-        spectra, used = self.spectra[:, kept], np.isin(self.broad_band, kept)
-        level = np.abs(spectra.mean(axis=0))
-        spread = np.sqrt(
-            spectra.var(axis=0)
-            + (_RELATIVE_FLOOR * level) ** 2
-            + (_ABSOLUTE_FLOOR * level.mean()) ** 2
+        used = np.isin(self.broad_band, kept)
+        gain = _gains(self.spectra[:, kept])
+        steps = [
+            interpolation(available, wavelengths[used], "", "", spacing=np.inf),
+            Affine.of(averaging(self.broad_band)[kept][:, used]),
+            Affine.scale(gain),
+        ]
+        points = self.spectra[:, kept] * gain
+        usual = float(np.quantile(_distances_across(points, self.fold), 0.95))
+        return Applicability(
+            fold(steps, len(available)),
+            points,
+            np.full(len(points), np.nan) if self.observed is None else self.observed,
+            self.error,
+            NearestDistance(points[_compared(points)]),
+            max(_MARGIN * usual, _LEAST_LIMIT),
         )
-        gain = 1 / (np.where(spread > 0, spread, 1) * np.sqrt(len(kept)))
-        matching = interpolation(available, wavelengths[used], "", "", spacing=np.inf)
-        placing = fold(
-            [matching, Affine.of(_averaging(self.broad_band)[kept][:, used]), Affine.scale(gain)],
-            len(available),
-        )
-        points = spectra * gain
-        known = np.random.default_rng(0).permutation(len(points))[:_MOST_SAMPLES]
-        distances = np.zeros(len(points))
-        for k in np.unique(self.fold):
-            if len(others := known[self.fold[known] != k]):
-                distances[self.fold == k] = NearestDistance(points[others])(
-                    points[self.fold == k].T
-                )[0]
-        # Split conformal prediction, with errors scaled by a length that grows with the distance.
-        ease = 2 * float(np.median(distances)) + 1e-9
-        scaled = np.sort(np.abs(self.error) / (ease + distances))
-        slope = float(scaled[min(math.ceil(COVERAGE * (len(scaled) + 1)), len(scaled)) - 1])
-        limit = max(_MARGIN * float(np.quantile(distances, 0.95)), _LEAST_LIMIT)
-        return Judge(placing, NearestDistance(points[known]), Limits(limit, ease, slope))
+
+    def half_width(self, points: Floats, season: int | None) -> HalfWidth | None:
+        """In one of the training seasons, or else in a new one."""
+        if self.observed is None or self.group is None or self.season is None:
+            return intervals.by_distance(self.error, _distances_across(points, self.fold))
+        if season is not None:
+            distance = _distances_across(points, self.fold)
+            held = HeldOut(self.observed, self.error, distance, self.group, self.season)
+            return intervals.within_season(held, season)
+        if self.season_error is None or len(np.unique(self.season)) < intervals.FEWEST_SEASONS:
+            return None
+        distance = _distances_across(points, self.season)
+        held = HeldOut(self.observed, self.season_error, distance, self.group, self.season)
+        return intervals.across_seasons(held)
 
 
-def _averaging(broad_band: Ints) -> sparse.csr_array:
+def broad_bands(wavelengths: Floats, used: Ints) -> Ints:
+    """The broad band of each band: runs of the `used` ones that cross no gap, and else -1."""
+    broad_band = np.full(len(wavelengths), -1, np.int32)
+    size = max(1, len(used) / _BROAD_BANDS)
+    for run in segments(wavelengths[used]):
+        for part in np.array_split(used[run], max(1, round(len(used[run]) / size))):
+            broad_band[part] = broad_band.max() + 1
+    return broad_band
+
+
+def averaging(broad_band: Ints) -> sparse.csr_array:
+    """The (broad bands, bands) matrix of their means."""
     bands = np.flatnonzero(broad_band >= 0)
     rows = broad_band[bands]
-    return sparse.csr_array(
-        (1 / np.bincount(rows)[rows], (rows, bands)), shape=(rows.max() + 1, len(broad_band))
-    )
+    shares = 1 / np.bincount(rows)[rows]
+    return sparse.csr_array((shares, (rows, bands)), shape=(rows.max() + 1, len(broad_band)))
+
+
+def _gains(spectra: Floats) -> Floats:
+    """What makes a distance the root mean square of the bands' standard scores."""
+    level = np.abs(spectra.mean(axis=0))
+    unresolved = (_RELATIVE_FLOOR * level) ** 2 + (_ABSOLUTE_FLOOR * level.mean()) ** 2
+    spread = np.sqrt(spectra.var(axis=0) + unresolved)
+    return 1 / (np.where(spread > 0, spread, 1) * np.sqrt(len(level)))
+
+
+def _compared(points: Floats) -> Ints:
+    return np.random.default_rng(0).permutation(len(points))[:_MOST_SAMPLES]
+
+
+def _distances_across(points: Floats, part: Ints) -> Floats:
+    """From each point to the nearest one of another part."""
+    known = _compared(points)
+    distances = np.zeros(len(points))
+    for number in np.unique(part):
+        others = known[part[known] != number]
+        if len(others):
+            own = part == number
+            distances[own] = NearestDistance(points[others])(points[own].T)[0]
+    return distances
+
+
+class Scatter(NamedTuple):
+    """How far single pixels lie from their neighbourhood's mean: in distance, and in the trait."""
+
+    distance: float = 0.0
+    trait: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,7 +223,7 @@ class Limits(Operation):
 class Judge(NamedTuple):
     #: From a sensor's bands to the space in which distances are measured.
     placing: Program
-    nearest: NearestDistance
+    nearest: Operation
     limits: Limits
 
     def around(self, trait: Program, scatter: Scatter, screens: bool) -> Program:

@@ -1,7 +1,7 @@
 """A trained model: its plan, and what is known of how it was made."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from html import escape
 from importlib import import_module
 from pathlib import Path
@@ -11,16 +11,22 @@ import numpy as np
 
 from uavhsi import __version__
 from uavhsi.arrays import Floats, PathLike
-from uavhsi.engine.applicability import Experience, Judge
+from uavhsi.engine import intervals, seasons
+from uavhsi.engine.applicability import Applicability, Judge, Limits, TrainingDomain
 from uavhsi.engine.operation import Operation, require, require_array, widths
 from uavhsi.engine.plan import Input, Match, Output, Plan, Program, bind
+from uavhsi.engine.seasons import Origin, Reliability, Season, find_season
 from uavhsi.errors import CalibrationError, InputError, ModelFileError
 from uavhsi.io.archive import read_archive, write_archive
 from uavhsi.io.levels import kind_of_values, typical_brightness
 from uavhsi.io.outputs import check_output
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SUFFIX = ".uavhsi"
+#: What a trait may be a property of: the leaves (as SPAD is), or the ground area (as biomass is).
+BASES = ("", "leaf", "ground")
+#: Nanometres within which two cameras' band centres are the same: tables may round them.
+_SAME_CAMERA = 0.51
 #: The module of each operation that is imported only when a model has it.
 _HOMES = {
     "formulas": "expressions",
@@ -64,7 +70,18 @@ class Model:
     #: The condition that the training pixels met, which maps apply too.
     mask: str = ""
     #: What its intervals and its area of applicability rest on. None, if it was not validated.
-    experience: Experience | None = None
+    domain: TrainingDomain | None = None
+    #: The seasons that it has samples of, and the column that was named as telling them apart.
+    seasons: tuple[Season, ...] = ()
+    season_column: str = ""
+    #: The median ground area of a training sample in m², or 0 if that is not known.
+    sample_area: float = 0.0
+    #: The metres by which the training plots were trimmed, if that is known.
+    buffer: float | None = None
+    #: ``leaf`` or ``ground``, or empty if the user has not said.
+    basis: str = ""
+    #: Whether it learned from simulated spectra alone.
+    simulated: bool = False
     release: str = __version__
     #: The file it was loaded from.
     path: Path | None = None
@@ -88,8 +105,25 @@ class Model:
             named and len(self.features) in (0, widths(self.plan.steps[: self.head], inputs)[-1]),
             "its features are misnamed",
         )
-        if self.experience is not None:
-            self.experience.check(len(self.wavelengths))
+        require(self.basis in BASES, "its basis is neither leaf nor ground")
+        sizes = (self.sample_area, self.buffer or 0, self.training.get("minimum", 0))
+        require(all(isinstance(size, int | float) for size in sizes), "a size is no number")
+        if self.domain is not None:
+            self.domain.check(len(self.wavelengths), len(self.seasons))
+
+    @property
+    def experience(self) -> TrainingDomain | None:
+        return self.domain
+
+    @property
+    def validated(self) -> bool:
+        """Whether its scores come from measured samples that were held out."""
+        return bool(self.scores) and not self.simulated
+
+    @property
+    def least(self) -> float:
+        """The least possible value: 0 if no training sample was negative, and else -inf."""
+        return 0.0 if self.training.get("minimum", -1) >= 0 else -np.inf
 
     @property
     def target(self) -> str:
@@ -133,7 +167,55 @@ class Model:
         return f"<table>{''.join(rows)}</table>"
 
     def judge(self, available: Floats) -> Judge | None:
-        return self.experience.judge(self.wavelengths, available) if self.experience else None
+        area = self.applicability(available)
+        if area is None or self.domain is None:
+            return None
+        half = replace(self.domain, observed=None).half_width(area.points, 0)
+        assert half is not None
+        return Judge(area.placing, area.nearest, Limits(area.limit, half.offset, half.slope))
+
+    def applicability(self, available: Floats) -> Applicability | None:
+        """Its area of applicability for a sensor with these band centres, if it has one."""
+        return self.domain.applicability(self.wavelengths, available) if self.domain else None
+
+    def reliability(
+        self,
+        available: Floats,
+        *,
+        flight: str = "",
+        date: str | None = "",
+        sensor: str = "",
+        season: str = "",
+    ) -> Reliability:
+        """How far its values can be vouched for, on spectra of this origin and these bands.
+
+        `flight` is a fingerprint, and `season` a value of the model's `season_column`.
+        """
+        if self.simulated:
+            return Reliability(False, seasons.SIMULATED, self.least, None)
+        origin = Origin(flight, date or "", sensor, season)
+        number = find_season(self.seasons, origin) if self.seasons else 0
+        if self.seasons and self._is_other_camera(available, origin):
+            return Reliability(False, seasons.OTHER_CAMERA, self.least, None)
+        half_width = None
+        area = self.applicability(available)
+        enough = self.training.get("groups", 0) >= intervals.FEWEST_GROUPS or not self.seasons
+        if self.domain and area and self.validated and enough:
+            half_width = self.domain.half_width(area.points, number)
+        if number is not None:
+            return Reliability(True, "", self.least, half_width)
+        status = seasons.NOT_SAMPLED if half_width else seasons.TOO_FEW_SEASONS
+        return Reliability(False, status, self.least, half_width)
+
+    def _is_other_camera(self, available: Floats, origin: Origin) -> bool:
+        if any(origin.flight in season.flights for season in self.seasons):
+            return False
+        sensors = {sensor for season in self.seasons for sensor in season.sensors}
+        if origin.sensor and sensors:
+            return origin.sensor not in sensors
+        shifts = np.abs(self.selected[:, None] - available).min(axis=1)
+        own = np.isin(self.selected, self.wavelengths)  # a recipe may resample to other centres
+        return bool(own.any() and np.median(shifts[own]) > _SAME_CAMERA)
 
     def check_values(self, spectra: Floats, has: str) -> None:
         """Refuse spectra, one to a row, that are on another scale than the training spectra."""
@@ -158,7 +240,12 @@ class Model:
             path,
             "model",
             FORMAT_VERSION,
-            content | {"plan": plan, "experience": self.experience and vars(self.experience)},
+            content
+            | {
+                "plan": plan,
+                "domain": self.domain and vars(self.domain),
+                "seasons": [vars(season) for season in self.seasons],
+            },
         )
         return path
 
@@ -183,6 +270,8 @@ def load_model(model: Model | PathLike) -> Model:
         return model
     content = read_archive(model, "model", FORMAT_VERSION, ModelFileError)
     try:
+        if "experience" in content:
+            content = _from_version_1(content)
         stored = content.pop("plan")
         plan = Plan(
             tuple(Input(**source) for source in stored["inputs"]),
@@ -190,17 +279,31 @@ def load_model(model: Model | PathLike) -> Model:
             tuple(Output(**output) for output in stored["outputs"]),
         )
         content["features"] = tuple(content["features"])
-        seen = content.pop("experience")
+        seen = content.pop("domain")
+        content["seasons"] = tuple(
+            Season(**{key: _decode(item) for key, item in season.items()})
+            for season in content["seasons"]
+        )
         return Model(
             plan=plan,
             path=Path(model),
-            experience=None if seen is None else Experience(**seen),
+            domain=None if seen is None else TrainingDomain(**seen),
             **content,
         )
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise ModelFileError(
             f"{model} is damaged or was edited ({error}). Copy it again, or train again."
         ) from error
+
+
+def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 knew no seasons, and said only in words that its samples were simulated."""
+    content["domain"] = content.pop("experience")
+    content["seasons"] = []
+    content["simulated"] = content["validation"].startswith(
+        ("not validated on measurements", "not validated: it was trained on simulated")
+    )
+    return content
 
 
 def _encode(value: Any) -> Any:
@@ -235,8 +338,9 @@ def describe_model(model: Model) -> dict[str, Any]:
         **{
             f.name: getattr(model, f.name)
             for f in fields(model)
-            if f.name not in ("plan", "path", "experience", "head")
+            if f.name not in ("plan", "path", "domain", "head")
         },
+        "seasons": [season.name for season in model.seasons if season.name],
         "wavelengths": model.wavelengths.tolist(),
         "selected": np.asarray(model.selected).tolist(),
     }

@@ -9,13 +9,13 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from uavhsi.arrays import Floats, Ints
-from uavhsi.engine.applicability import Experience
-from uavhsi.engine.model import Model
+from uavhsi.engine.applicability import TrainingDomain, averaging, broad_bands
+from uavhsi.engine.model import BASES, Model
 from uavhsi.engine.operation import run, widths
 from uavhsi.engine.plan import DATES, Input, Output, Plan, Steps
 from uavhsi.errors import InputError, RecipeError, WavelengthError, notice
 from uavhsi.estimators.features import Features
-from uavhsi.estimators.folds import Split
+from uavhsi.estimators.folds import Split, group_codes
 from uavhsi.estimators.regressors.lowering import lower
 from uavhsi.estimators.step import Rows, Step
 from uavhsi.estimators.transforms.bands import Crop, Drop, Trim
@@ -38,6 +38,8 @@ def train(
     unit: str = "",
     folds: int = 5,
     second: Table | None = None,
+    basis: str = "",
+    season: str | None = None,
 ) -> Model:
     """Fit a recipe to a spectra table, and score it by cross-validation of the whole recipe.
 
@@ -50,7 +52,16 @@ def train(
         second: The same samples at a later date, for a recipe such as ``two_trace+plsr``.
     """
     return train_with_steps(
-        table, target, recipe, group=group, seed=seed, unit=unit, folds=folds, second=second
+        table,
+        target,
+        recipe,
+        group=group,
+        seed=seed,
+        unit=unit,
+        folds=folds,
+        second=second,
+        basis=basis,
+        season=season,
     )[0]
 
 
@@ -83,9 +94,14 @@ def train_with_steps(
     unit: str,
     folds: int = 5,
     second: Table | None = None,
+    basis: str = "",
+    season: str | None = None,
 ) -> tuple[Model, list[Step]]:
     """Like `train`, but also gives the fitted steps, which hold their traces."""
-    (text, steps), samples = model_steps(recipe, seed), load_samples(table, target, group, second)
+    if basis not in BASES:
+        raise InputError(f"The basis must be leaf or ground, not '{basis}'.")
+    text, steps = model_steps(recipe, seed)
+    samples = load_samples(table, target, group, second, season)
     rows, splits = samples.rows, validation_folds(samples, folds, seed)
     if samples.values != "reflectance":
         notice(
@@ -120,6 +136,7 @@ def train_with_steps(
         features=last.features_in_.names,
         head=len(operations_of(fitted[:-1])),
         training=model.training | facts,
+        basis=basis,
     )
     return model, fitted
 
@@ -165,14 +182,16 @@ def validated(
     validation = f"{len(splits)}-fold cross-validation" + (
         f", grouped by {samples.grouping}" if samples.grouping else ""
     )
-    if ORIGIN in spectra.fields and (spectra.fields[ORIGIN] == "simulated").all():
+    simulated = ORIGIN in spectra.fields and bool((spectra.fields[ORIGIN] == "simulated").all())
+    broad_band = broad_bands(spectra.wavelengths, trusted)
+    if simulated:
         validation = (
             f"not validated on measurements: its scores are from {validation} on simulated spectra"
         )
     return Model(
         Plan(tuple(map(Input, DATES, samples.dates)), steps, (Output(samples.target, unit),)),
         recipe,
-        seed,
+        int(seed),
         selected=spectra.wavelengths,
         scores={
             name: value for name, value in score(rows.y, held_out).items() if np.isfinite(value)
@@ -186,9 +205,22 @@ def validated(
         },
         values=samples.values,
         mask=spectra.setting(MASK),
-        experience=Experience.of(
-            spectra.wavelengths, trusted, spectra.values, fold, held_out - rows.y, _pixels(samples)
+        domain=TrainingDomain(
+            broad_band,
+            (averaging(broad_band) @ spectra.values[known].T).T,
+            fold[known].astype(np.int32),
+            (held_out - rows.y)[known],
+            int(_median(samples, "pixels") or 0),
+            rows.y[known],
+            group_codes(rows.groups[known], known.sum()).astype(np.int32),
+            samples.seasons.codes[known].astype(np.int32),
+            (samples.positions[known] + 1).astype(np.int32),
         ),
+        seasons=samples.seasons.known,
+        season_column=samples.seasons.column,
+        sample_area=_median(samples, "area") or 0.0,
+        buffer=_median(samples, "buffer"),
+        simulated=simulated,
     )
 
 
@@ -207,13 +239,13 @@ def _trusted_bands(fitted: Sequence[Step], bands: Floats) -> Ints:
     return np.flatnonzero(kept if kept.any() else ~kept)
 
 
-def _pixels(samples: Samples) -> int:
-    counts = samples.spectra.fields.get("pixels")
-    return (
-        int(counts.median())
-        if counts is not None and counts.dtype.kind in "if" and counts.notna().any()
-        else 0
-    )
+def _median(samples: Samples, name: str) -> float | None:
+    """Of one of the columns in which `extract` gives the size of each sample."""
+    fields = samples.spectra.fields
+    if "pixels" not in fields or name not in fields:
+        return None
+    sizes = fields[name]
+    return float(sizes.median()) if sizes.dtype.kind in "if" and sizes.notna().any() else None
 
 
 def as_model(

@@ -18,6 +18,7 @@ from uavhsi.io.tables import cells
 from uavhsi.io.tables.places import coordinate_columns
 from uavhsi.io.tables.reading import Table
 from uavhsi.io.tables.spectra_tables import Spectra, load_spectra, paired
+from uavhsi.training.seasons import Seasons, find_seasons
 from uavhsi.wavelengths import describe_range
 
 FEWEST_SAMPLES = 5
@@ -39,6 +40,7 @@ class Samples:
     positions: Ints
     #: The wavelengths of each date, whose bands follow one another in the rows.
     dates: tuple[Floats, ...]
+    seasons: Seasons
 
     def __len__(self) -> int:
         return len(self.rows.y)
@@ -61,7 +63,11 @@ class Samples:
 
 
 def load_samples(
-    table: Table | Spectra, target: str, group: str | None = None, second: Table | None = None
+    table: Table | Spectra,
+    target: str,
+    group: str | None = None,
+    second: Table | None = None,
+    season: str | None = None,
 ) -> Samples:
     spectra = load_spectra(table)
     target, y = str(spectra.column(target).name), spectra.numbers(target)
@@ -109,6 +115,7 @@ def load_samples(
         grouping,
         np.flatnonzero(usable),
         dates,
+        find_seasons(spectra, season),
     )
 
 

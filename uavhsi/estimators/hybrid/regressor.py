@@ -199,4 +199,6 @@ def simulated_model(
         centres,
         validation="not validated: it was trained on simulated spectra alone",
         mask=mask,
+        training={"minimum": 0.0},
+        simulated=True,
     )

@@ -1,0 +1,82 @@
+"""The seasons that a model has samples of, and whether a flight or a row belongs to one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from uavhsi.engine.intervals import HalfWidth
+from uavhsi.engine.operation import require
+
+#: The columns of a spectra table in which `extract` says where its rows come from.
+FLIGHT, DATE, SENSOR = "flight", "date", "sensor"
+
+#: The statuses of rows whose season has no samples in the model.
+NOT_SAMPLED = "season not sampled"
+TOO_FEW_SEASONS = "season not sampled; too few seasons for an interval"
+OTHER_CAMERA = "camera not sampled; no interval"
+SIMULATED = "model has no measured samples"
+
+
+@dataclass(frozen=True)
+class Season:
+    """Whatever shifts the relation between spectrum and trait: a date, a year, a site, a camera."""
+
+    #: As the user knows it, or empty if the table did not say.
+    name: str = ""
+    #: The fingerprints of the flights, the dates and the sensors of its samples.
+    flights: tuple[str, ...] = ()
+    dates: tuple[str, ...] = ()
+    sensors: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        texts = (self.name, *self.flights, *self.dates, *self.sensors)
+        require(all(isinstance(text, str) for text in texts), "a season is not text")
+
+
+class Origin(NamedTuple):
+    """What is known of where some spectra come from. What is not known is empty."""
+
+    flight: str = ""
+    date: str = ""
+    sensor: str = ""
+    #: Their value in the column that was named as the season in training.
+    season: str = ""
+
+
+class Reliability(NamedTuple):
+    """How far a model's values can be vouched for in one season."""
+
+    #: Whether the model has samples of that season.
+    sampled: bool
+    #: Empty if it has. Otherwise, what the rows of that season say in place of ``ok``.
+    status: str
+    #: The least value that the trait can take: 0 or -inf.
+    least: float
+    #: From predicted values and their distances to half the 90% interval; None if there is none.
+    half_width: HalfWidth | None
+
+
+def label_key(label: str) -> str:
+    """A season's name as it is compared: without case, a spreadsheet's ``.0``, or midnight."""
+    return label.strip().casefold().removesuffix(".0").removesuffix(" 00:00:00")
+
+
+def find_season(seasons: Sequence[Season], origin: Origin) -> int | None:
+    """Which season the spectra belong to, by the surest thing that both sides know."""
+    clues = (
+        (origin.season, [(season.name,) for season in seasons]),
+        (origin.flight, [season.flights for season in seasons]),
+        # A date alone does not overrule a fingerprint: next year has a "june" too.
+        (origin.date, [season.dates or (season.name,) for season in seasons]),
+    )
+    for stated, known in clues:
+        if stated and any(label for labels in known for label in labels):
+            found = (
+                number
+                for number, labels in enumerate(known)
+                if label_key(stated) in map(label_key, labels)
+            )
+            return next(found, None)
+    if len(seasons) == 1 and not seasons[0].flights:
+        return 0  # nothing tells one season from another
+    return None
