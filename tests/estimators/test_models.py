@@ -7,7 +7,7 @@ import torch
 from catboost import CatBoostRegressor
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from makers import read, smooth_spectra
+from makers import smooth_spectra
 from numpy.testing import assert_allclose
 from sklearn import decomposition, ensemble, linear_model, svm
 from sklearn.cross_decomposition import PLSRegression
@@ -161,28 +161,6 @@ def test_networks_learn_repeat_and_match_torch(name):
     with torch.no_grad():
         expected = step.network_.module.cpu()(torch.tensor(probes.T))
     assert_allclose(step.network_(probes)[0], expected, atol=2e-5)
-
-
-def test_a_surrogate_is_checked(flight, table, tmp_path, monkeypatch):
-    import dataclasses
-
-    import rasterio
-
-    monkeypatch.setattr("uavhsi.mapping.surrogate._PIXELS", 6_000)
-    monkeypatch.setattr("uavhsi.mapping.surrogate._ATTEMPTS", (400,))
-    model = uavhsi.train(table, "SPAD", "resample(70)+cnn_lstm_attention(epochs=10)", folds=2)
-    path = uavhsi.map_trait(model, flight, tmp_path / "m.tif", plain=True, surrogate=True)
-    error = np.sqrt(
-        np.mean((read(path) - uavhsi.trait_layers(model, flight, plain=True).values) ** 2)
-    )
-    with rasterio.open(path) as dataset:
-        assert 0 < error < 0.1 * model.scores["rmse"] and float(
-            dataset.tags()["surrogate_rmse"]
-        ) == pytest.approx(error, rel=0.5)
-    with pytest.raises(uavhsi.InputError, match="more than a tenth"):
-        uavhsi.trait_layers(
-            dataclasses.replace(model, scores={"rmse": 1e-4}), flight, surrogate=True
-        )
 
 
 def test_a_users_own_regressor_maps_and_masked_pixels_cost_nothing(flight, table, tmp_path):

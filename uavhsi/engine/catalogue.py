@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+#: Other names that an index answers to.
+_SYNONYMS = {"mcari_700": "MCARI", "lci_datt": "LCI"}
+
 
 class Index(NamedTuple):
     name: str
@@ -25,11 +28,27 @@ def catalogue() -> dict[str, Index]:
 
 
 def find_index(name: str) -> Index | None:
-    return next((i for i in catalogue().values() if i.name.casefold() == name.casefold()), None)
+    wanted = _SYNONYMS.get(name.casefold(), name).casefold()
+    return next((index for index in catalogue().values() if index.name.casefold() == wanted), None)
 
 
 def index_catalogue() -> "DataFrame":
-    """Every named index, with its formula and its source."""
+    """List every named index, with its formula and its source.
+
+    Under its plain name, an index is what its authors defined. A name such as ``MCARI_wheat``
+    marks the variant that a study used.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row for each index: its ``name``, its ``formula`` over wavelengths in nanometres, the
+        studies' ``sets`` that hold it, its ``reference`` and a ``note``.
+
+    Examples
+    --------
+    >>> uavhsi.index_catalogue().set_index("name").loc["NDVI", "formula"]
+    'ND(800,670)'
+    """
     from pandas import DataFrame
 
     return DataFrame(list(catalogue().values()))

@@ -10,11 +10,15 @@ from typing import Any
 import numpy as np
 
 from uavhsi.arrays import Floats, Ints
+from uavhsi.engine.affine import Affine
 from uavhsi.engine.catalogue import catalogue, find_index
-from uavhsi.engine.filters import covered, interpolation
+from uavhsi.engine.filters import covered, describe_bands, interpolation
+from uavhsi.engine.multispectral import is_multispectral, own_bands
 from uavhsi.engine.operation import Operation, require
 from uavhsi.engine.plan import Program, fold
-from uavhsi.errors import RecipeError, suggestion
+from uavhsi.errors import RecipeError, WavelengthError, listing, suggestion
+from uavhsi.findings import notice
+from uavhsi.wavelengths import SAME_BAND, band_name
 
 MAX_LENGTH = 2_000
 _MAX_DEPTH = 100
@@ -45,6 +49,9 @@ _FUNCTIONS: dict[str, np.ufunc] = {
     "max": np.maximum,
 }
 _BAND = re.compile(r"[Rr](\d{3,5}(?:_\d+)?)")
+#: Colours can stand for bands. A multispectral camera answers each with its own band.
+_COLOURS = {"blue": "R470", "green": "R550", "red": "R670", "rededge": "R720", "nir": "R800"}
+_SETS = ("all", "wheat", "wetland")
 _SPELLINGS = {
     r"\b([Rr]\d+)\.(\d+)": r"\1_\2",  # R708.04 is no Python name
     r"\^": "**",
@@ -83,6 +90,8 @@ def _checked(node: ast.expr, depth: int) -> ast.expr:
             return ast.Constant(float(number))
         case ast.Name(id=name) if _BAND.fullmatch(name):
             return ast.Name(name.upper())
+        case ast.Name(id=name) if name.lower() in _COLOURS:
+            return ast.Name(_COLOURS[name.lower()])
         case ast.Name(id=name) if index := find_index(name):
             return parse(index.formula)
         case ast.Name(id=name):
@@ -180,8 +189,40 @@ class Formulas(Operation, kind="formulas"):
 
     def on(self, available: Floats, needs: str, has: str) -> Program:
         """The formulas as a program for a sensor's bands."""
-        matching = interpolation(available, self.wavelengths, needs, has, spacing=np.inf)
+        if is_multispectral(available):
+            for tree in self.trees:
+                _require_bands(tree, available, needs, has)
+            matching = Affine.take(own_bands(available, self.wavelengths), len(available))
+        else:
+            matching = interpolation(available, self.wavelengths, needs, has, spacing=np.inf)
         return fold([matching, self], len(available))
+
+
+def _has_bands(tree: ast.expr, available: Floats) -> bool:
+    """Whether a sensor has a band for each wavelength, and a different one for each."""
+    match tree:
+        case ast.BoolOp(values=conditions):  # two conditions may well read the same band
+            return all(_has_bands(condition, available) for condition in conditions)
+        case ast.UnaryOp(operand=operand):
+            return _has_bands(operand, available)
+    wanted = wavelengths_of([tree])
+    if not is_multispectral(available):
+        return bool(covered(available, wanted).all())
+    bands = own_bands(available, wanted)
+    return bool((bands >= 0).all() and len(set(bands)) == len(bands))
+
+
+def _require_bands(tree: ast.expr, available: Floats, needs: str, has: str) -> None:
+    if not _has_bands(tree, available):
+        raise WavelengthError(
+            f"{needs} needs bands near {listing(map(band_name, wavelengths_of([tree])))} nm, but "
+            f"{has} covers {describe_bands(available)}. Choose one that these bands can give."
+        )
+
+
+def computable(text: str, available: Floats) -> bool:
+    """Whether an index, a formula or a mask can be computed from a sensor's bands."""
+    return _has_bands(_tree(text), available)
 
 
 def mask_program(text: str, available: Floats, has: str) -> Program:
@@ -196,22 +237,43 @@ def named_formulas(texts: Sequence[str], available: Floats, has: str) -> dict[st
     """Each index's name and formula. A set, such as ``all``, gives those that the bands cover."""
     named: dict[str, str] = {}
     for text in map(str.strip, texts):
-        if text.lower() in ("all", "wheat", "wetland"):
-            members = (i for i in catalogue().values() if text.lower() in ("all", *i.sets.split()))
-            named |= {
-                i.name: i.formula for i in members if covered(available, _needs(i.formula)).all()
-            }
+        if text.lower() in _SETS:
+            for index in catalogue().values():
+                is_member = text.lower() in ("all", *index.sets.split())
+                if is_member and computable(index.formula, available):
+                    named[index.name] = index.formula
             continue
-        own = re.fullmatch(r"(\w+)\s*=(?!=)(.+)", text)
-        name, formula = own.groups() if own else (find_index(text) or (text, text))[:2]
-        interpolation(available, _needs(formula), f"The index {name}", has, spacing=np.inf)
+        name, formula = _name_and_formula(text)
+        _require_bands(_tree(formula), available, f"The index {name}", has)
         if named.setdefault(name, formula) != formula:
             raise RecipeError(f"Two indices are called {name}. Rename one.")
     if not named:
         raise RecipeError(f"{has} covers no index. Name one with its bands, like R800/R670.")
+    if is_multispectral(available):
+        _note_own_bands(wavelengths_of(list(map(_tree, named.values()))), available, has)
     return named
 
 
+def _name_and_formula(text: str) -> tuple[str, str]:
+    if own := re.fullmatch(r"(\w+)\s*=(?!=)(.+)", text):
+        return own[1], own[2]
+    if index := find_index(text):
+        return index.name, index.formula
+    return text, text
+
+
+def _note_own_bands(wanted: Floats, available: Floats, has: str) -> None:
+    used = available[own_bands(available, wanted)]
+    swaps = [
+        f"{band_name(own)} for {band_name(stated)}"
+        for own, stated in zip(used, wanted)
+        if abs(own - stated) > SAME_BAND
+    ]
+    if swaps:
+        text = f"Indices use the bands that {has} has: {listing(swaps)} (nm)."
+        notice("own_bands", text, subject=has)
+
+
 @lru_cache(maxsize=1024)
-def _needs(formula: str) -> Floats:
-    return Formulas.of([formula]).wavelengths
+def _tree(formula: str) -> ast.expr:
+    return Formulas.of([formula]).trees[0]

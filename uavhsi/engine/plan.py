@@ -10,9 +10,10 @@ from scipy import sparse
 
 from uavhsi.arrays import Floats, Ints
 from uavhsi.engine.affine import Affine
-from uavhsi.engine.filters import interpolation
+from uavhsi.engine.filters import convolution, interpolation
+from uavhsi.engine.multispectral import is_multispectral
 from uavhsi.engine.operation import Operation, require, require_array, run, widths
-from uavhsi.errors import notice
+from uavhsi.findings import notice
 from uavhsi.wavelengths import MAX_BANDS, band_spacing
 
 Steps = tuple[Operation, ...]
@@ -33,7 +34,8 @@ class Branches(Operation, kind="branches"):
         return sum(widths(branch, inputs)[-1] for branch in self.branches)
 
     def narrowed(self, outputs: Ints, inputs: int) -> tuple[Ints, list[Operation]]:
-        programs, start = [], 0
+        programs = []
+        start = 0
         for branch in self.branches:
             count = widths(branch, inputs)[-1]
             wanted = outputs[(outputs >= start) & (outputs < start + count)] - start
@@ -69,10 +71,13 @@ def fold(steps: Sequence[Operation], inputs: int) -> Program:
     needed = np.arange(counts[-1])
     folded: list[Operation] = []
     for step, before, after in zip(steps[::-1], counts[-2::-1], counts[:0:-1]):
-        whole = np.arange(before), [step, Affine.take(needed, after)]
-        needed, parts = step.narrowed(needed, before) or whole
+        narrowed = step.narrowed(needed, before)
+        if narrowed is None:
+            narrowed = np.arange(before), [step, Affine.take(needed, after)]
+        needed, parts = narrowed
         for part in reversed(parts):
-            if folded and (both := part.joined(folded[0])):
+            both = part.joined(folded[0]) if folded else None
+            if both is not None:
                 folded[0] = both
             elif not (isinstance(part, Affine) and part.is_identity):
                 folded.insert(0, part)
@@ -86,9 +91,11 @@ def side_by_side(programs: Sequence[Program]) -> Program:
     bands = np.unique(np.concatenate([program.bands for program in programs]))
     branches = []
     for program in programs:
-        first, rest = Affine.take(np.searchsorted(bands, program.bands), len(bands)), program.steps
+        first = Affine.take(np.searchsorted(bands, program.bands), len(bands))
+        rest = program.steps
         if rest and isinstance(rest[0], Affine):
-            first, rest = rest[0].after(first), rest[1:]
+            first = rest[0].after(first)
+            rest = rest[1:]
         branches.append((first, rest))
     if not any(rest for _, rest in branches):
         matrix = sparse.vstack([first.matrix for first, _ in branches])
@@ -105,23 +112,48 @@ class Match(NamedTuple):
     expected: Floats
     available: Floats
     has: str
+    #: The widths (nm) of the bands on each side, where they are known.
+    expected_fwhm: Floats | None = None
+    available_fwhm: Floats | None = None
 
 
 def bind(steps: Sequence[Operation], needs: str, *inputs: Match) -> Program:
     """Fold steps so that they run on the available bands of each input, one after another."""
-    needed, blocks, start = fold(steps, sum(len(match.expected) for match in inputs)), [], 0
-    for expected, available, has in inputs:
-        own = needed.bands[(needed.bands >= start) & (needed.bands < start + len(expected))] - start
-        blocks.append(
-            interpolation(available, expected[own], needs, has, band_spacing(expected)[own]).matrix
-        )
-        start += len(expected)
-        if blocks[-1].nnz > len(own):
-            notice(
-                f"{needs} has other band centres than {has}, whose bands are interpolated to them."
-            )
+    needed = fold(steps, sum(len(match.expected) for match in inputs))
+    blocks = []
+    start = 0
+    for match in inputs:
+        stop = start + len(match.expected)
+        used = needed.bands[(needed.bands >= start) & (needed.bands < stop)] - start
+        blocks.append(_matching(match, used, needs).matrix)
+        start = stop
     matching = Affine.of(sparse.block_diag(blocks))
     return fold([matching, *needed.steps], matching.inputs)
+
+
+def _matching(match: Match, used: Ints, needs: str) -> Affine:
+    """From the available bands to those of the expected ones that are `used`."""
+    centres = match.expected[used]
+    # A spectrum can stand in for a multispectral camera's broad bands only by their widths.
+    broadens = is_multispectral(match.expected) and not is_multispectral(match.available)
+    knows_both = match.expected_fwhm is not None and match.available_fwhm is not None
+    if len(used) and match.expected_fwhm is not None and (broadens or knows_both):
+        widths = match.expected_fwhm[used]
+        matching = convolution(
+            match.available, centres, widths, needs, match.has, match.available_fwhm
+        )
+        how = "resampled to its own by their widths"
+    else:
+        spacing = band_spacing(match.expected)[used]
+        matching = interpolation(match.available, centres, needs, match.has, spacing)
+        how = "interpolated to its own"
+    if matching.matrix.nnz > len(used):
+        notice(
+            "bands_resampled",
+            f"{needs} has other bands than {match.has}, whose bands are {how}.",
+            subject=match.has,
+        )
+    return matching
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +162,8 @@ class Input:
 
     name: str
     wavelengths: Floats
+    #: The bands' full widths at half maximum (nm), where they are known.
+    fwhm: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -151,6 +185,8 @@ class Plan:
             centres = require_array(source.wavelengths, "f8", None)
             require(0 < len(centres) <= MAX_BANDS, "an input has no bands, or too many")
             require((np.diff(centres, prepend=0) > 0).all(), "its wavelengths do not ascend")
+            if source.fwhm is not None:
+                require_array(source.fwhm, "f8", len(centres))
         labels = [text for output in self.outputs for text in (output.name, output.unit)]
         require(all(isinstance(label, str) for label in labels), "a name is not text")
         features = sum(len(source.wavelengths) for source in self.inputs)
