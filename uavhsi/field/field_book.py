@@ -1,0 +1,231 @@
+"""Which plot lies in which range and row, from a field book of any of the three usual kinds."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from uavhsi.arrays import Ints
+from uavhsi.errors import InputError, listing
+from uavhsi.field.plot_map import read_plot_map
+from uavhsi.findings import notice
+from uavhsi.io.tables import cells
+from uavhsi.io.tables.reading import Table, read_table, table_name
+
+#: Some ten times the largest nurseries.
+MAX_PLOTS = 1_000_000
+
+_RANGE = "range|rng|tier|rango"
+_ROW = "row|reihe|zeile|fila|ligne|linha|行"
+_COLUMN = "col|column|pass|spalte|columna|colonne|coluna|列"
+#: The names of the range's column and the row's. Without a range, the book's rows play its part.
+_POSITIONS = [(_RANGE, _ROW), (_RANGE, _COLUMN), (_ROW, _COLUMN)]
+_DECORATED = "(?:field|plot)?(?:{})s?(?:no|nr|num|number|id|index|号)?"
+
+
+@dataclass(frozen=True, eq=False)
+class FieldBook:
+    #: The user's columns, with a row for each plot.
+    table: pd.DataFrame
+    #: Each plot's range and row, counted from zero.
+    ranges: Ints
+    rows: Ints
+    #: How many rows and how many ranges lie between the corners.
+    counts: Ints
+
+
+def position_columns(table: pd.DataFrame) -> tuple[str, str] | None:
+    """The columns of the range and of the row, if the table has both."""
+
+    def named(words: str) -> list[str]:
+        pattern = re.compile(_DECORATED.format(words))
+        return [name for name in table.columns if pattern.fullmatch(cells.key(name))]
+
+    for first, second in _POSITIONS:
+        if named(first) and named(second):
+            return named(first)[0], named(second)[0]
+    return None
+
+
+def read_field_book(
+    layout: Table | None,
+    ranges: int | None = None,
+    rows: int | None = None,
+    positions: str | Sequence[str] | None = None,
+    serpentine: bool = True,
+) -> FieldBook:
+    for count in (ranges, rows):
+        if count is not None and not (count >= 1 and count == int(count)):
+            raise InputError(f"`ranges=` and `rows=` must be whole numbers from 1, not {count}.")
+    if layout is None:
+        if ranges is None or rows is None:
+            raise InputError("Give the field book as `layout=`, or both `ranges=` and `rows=`.")
+        _check_count(ranges, rows)
+        numbers = pd.DataFrame({"plot": np.arange(ranges * rows) + 1})
+        return _counted(numbers, ranges, rows, serpentine)
+    name = table_name(layout)
+    table = None if positions else read_plot_map(layout)
+    if table is None:
+        table = read_table(layout)
+        geometry = getattr(table, "active_geometry_name", None)
+        table = pd.DataFrame(table.drop(columns=geometry or [])).reset_index(drop=True)
+    columns = _named(table, positions, name) if positions else position_columns(table)
+    if columns is None:
+        return _listed(table, name, ranges, rows, serpentine)
+    return _placed(table, name, columns, ranges, rows)
+
+
+def _named(table: pd.DataFrame, positions: str | Sequence[str], name: str) -> tuple[str, str]:
+    names = positions.split(",") if isinstance(positions, str) else positions
+    if len(names) != 2:
+        raise InputError("Name the range's column and then the row's, like `positions=Range,Row`.")
+    first, second = (cells.find_column(table, column.strip(), name) for column in names)
+    return first, second
+
+
+def _check_count(ranges: int, rows: int) -> None:
+    if ranges * rows > MAX_PLOTS:
+        raise InputError(
+            f"{ranges:,} ranges of {rows:,} rows are more than the limit of {MAX_PLOTS:,} plots."
+        )
+
+
+def _placed(
+    table: pd.DataFrame, name: str, columns: tuple[str, str], ranges: int | None, rows: int | None
+) -> FieldBook:
+    """A book that gives each plot's range and row."""
+    if re.fullmatch(_DECORATED.format(_ROW), cells.key(columns[0])):
+        notice(
+            "positions_inferred",
+            f"{name}: '{columns[0]}' is taken as the range and '{columns[1]}' as the row, so the "
+            f"first two corners lie in the first '{columns[0]}'. `positions=` changes that.",
+            subject=name,
+        )
+    stated = table[list(columns)].apply(cells.labels).notna().all(axis=1)
+    if not stated.any():
+        raise InputError(f"{name} has no row with both '{columns[0]}' and '{columns[1]}'.")
+    if not stated.all():
+        notice(
+            "rows_left_out",
+            f"{name}: {(~stated).sum()} rows lack a range or a row, and are left out.",
+            severity="caution",
+            subject=name,
+            rows=(~stated).sum(),
+        )
+    table = table[stated].reset_index(drop=True)
+    in_range = _indices(table[columns[0]], name, ranges)
+    in_row = _indices(table[columns[1]], name, rows)
+    repeated = pd.MultiIndex.from_arrays([in_range, in_row]).duplicated()
+    if repeated.any():
+        first = table[list(columns)][repeated].iloc[0]
+        raise InputError(
+            f"{name} has several rows for {columns[0]} {first.iloc[0]}, {columns[1]} "
+            f"{first.iloc[1]}. Keep one row for each plot of one trial."
+        )
+    counts = np.array([rows or in_row.max() + 1, ranges or in_range.max() + 1])
+    _check_count(int(counts[1]), int(counts[0]))
+    for column, indices, count in zip(columns, (in_range, in_row), counts[::-1]):
+        _check_gaps(table[column], indices, count, name)
+    return FieldBook(table, in_range, in_row, counts)
+
+
+def _check_gaps(column: pd.Series, indices: Ints, count: int, name: str) -> None:
+    """A slip such as 120 for 12 would squeeze every plot into a tenth of the field."""
+    used = len(np.unique(indices))
+    if 2 * used < indices.max() + 1:
+        raise InputError(
+            f"{name}: '{column.name}' runs from {column.iloc[indices.argmin()]} to "
+            f"{column.iloc[indices.argmax()]}, but has only {used} different values. Number them "
+            "as they lie in the field, or correct the slip."
+        )
+    if used < count:
+        notice(
+            "positions_empty",
+            f"{name}: of {count} places for '{column.name}', {count - used} hold no plot. Their "
+            "room is left free.",
+            subject=name,
+            empty=count - used,
+        )
+
+
+def _indices(column: pd.Series, name: str, count: int | None) -> Ints:
+    """Positions from zero, whether they are typed as 3, R03 or C."""
+    labels = cells.labels(column)
+    digits = labels.str.extract(r"^[^\d.,-]*(\d{1,9})(?:[.,]0+)?$")[0]
+    if digits.notna().all():
+        numbers = digits.astype(np.int64).to_numpy()
+    elif labels.str.fullmatch("[a-z]{1,2}").all():
+        numbers = np.array([_letters_as_number(label) for label in labels])
+    else:
+        raise InputError(
+            f"{name}: '{column.name}' must count 1, 2, 3 or A, B, C, but holds "
+            f"'{column[digits.isna()].iloc[0]}'. Correct it, or name other columns with "
+            "`positions=`."
+        )
+    if count is not None and numbers.min() >= 1 and numbers.max() <= count:
+        return numbers - 1
+    # Plots of two drill rows are often numbered 1, 3, 5.
+    indices = numbers - numbers.min()
+    indices //= max(np.gcd.reduce(indices), 1)
+    if count is not None and indices.max() + 1 != count:
+        raise InputError(
+            f"{name} has {indices.max() + 1} places for '{column.name}', not {count}. Leave out "
+            "`ranges=` and `rows=`."
+        )
+    return indices
+
+
+def _letters_as_number(letters: str) -> int:
+    """As a spreadsheet counts its columns."""
+    return sum((ord(letter) - ord("a") + 1) * 26**at for at, letter in enumerate(letters[::-1]))
+
+
+def _listed(
+    table: pd.DataFrame, name: str, ranges: int | None, rows: int | None, serpentine: bool
+) -> FieldBook:
+    """A book that only lists its plots."""
+    if ranges is not None and rows is None and len(table) % ranges == 0:
+        rows = len(table) // ranges
+    if rows is None:
+        raise InputError(
+            f"{name} has no range and row columns among {listing(table.columns)}. Name them with "
+            "`positions=`, or give `rows=` to count its plots through the field."
+        )
+    needed = -(-len(table) // rows)
+    if ranges not in (None, needed):
+        raise InputError(
+            f"{name} lists {len(table)} plots, which fill {needed} ranges of {rows} rows, not "
+            f"{ranges}. Correct `ranges=` or `rows=`."
+        )
+    _check_count(needed, rows)
+    table, order = _in_sowing_order(table)
+    path = "back and forth" if serpentine else "each range from its first row"
+    notice(
+        "plots_counted",
+        f"{name}: the plots are counted {order}, {path}, through {needed} ranges of {rows} rows.",
+        subject=name,
+    )
+    return _counted(table, needed, rows, serpentine)
+
+
+def _in_sowing_order(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """A book may have been sorted by genotype since the plots were numbered."""
+    for column in table.columns:
+        if re.fullmatch(
+            _DECORATED.format("plot|parcelle|parzelle|parcela|小区"), cells.key(column)
+        ):
+            numbers = cells.labels(table[column]).str.extract(r"^\D*(\d{1,15})$")[0].astype(float)
+            if numbers.notna().all() and numbers.is_unique:
+                ordered = table.iloc[numbers.argsort()].reset_index(drop=True)
+                return ordered, f"in the order of '{column}'"
+    return table, "in the order of the file"
+
+
+def _counted(table: pd.DataFrame, ranges: int, rows: int, serpentine: bool) -> FieldBook:
+    in_range, in_row = np.divmod(np.arange(len(table)), rows)
+    if serpentine:
+        in_row = np.where(in_range % 2, rows - 1 - in_row, in_row)
+    table = cells.with_columns(table, {"range": in_range + 1, "row": in_row + 1})
+    return FieldBook(table, in_range, in_row, np.array([rows, ranges]))

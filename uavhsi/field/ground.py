@@ -1,0 +1,52 @@
+"""Metres on the ground around one site, whatever the CRS."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import shapely
+from affine import Affine
+
+from uavhsi.arrays import Array, Floats
+from uavhsi.io.rasters.grid import Grid, parse_crs
+
+
+@dataclass(frozen=True)
+class Ground:
+    """Metres east and north of a point in the site."""
+
+    crs: Any
+    to_crs: Affine
+
+    @classmethod
+    def around(cls, x: float, y: float, crs: Any) -> "Ground":
+        site = Affine.translation(x, y)
+        crs = None if crs is None else parse_crs(crs)
+        east, north = Grid(0, 0, site, crs).metres_per_unit()
+        return cls(crs, site @ Affine.scale(1 / east, 1 / north))
+
+    @classmethod
+    def of(cls, grid: Grid) -> "Ground":
+        x, y = grid.transform @ (grid.width / 2, grid.height / 2)
+        return cls.around(x, y, grid.crs)
+
+    def in_metres(self, shapes: Array) -> Array:
+        return moved(shapes, ~self.to_crs)
+
+    def in_crs(self, shapes: Array) -> Array:
+        return moved(shapes, self.to_crs)
+
+
+def moved(shapes: Array, transform: Affine) -> Array:
+    return shapely.transform(shapes, lambda xy: apply(transform, xy))
+
+
+def apply(transform: Affine, points: Floats) -> Floats:
+    """Transform points whose last axis is x and y."""
+    return np.stack(transform @ (points[..., 0], points[..., 1]), axis=-1)
+
+
+def pixel_metres(grid: Grid) -> float:
+    """The side of a square with the ground area of one pixel."""
+    east, north = grid.metres_per_unit()
+    return float(np.sqrt(abs(grid.transform.determinant) * east * north))
