@@ -15,6 +15,12 @@ SPECTRA = Path("spectra.csv")
 PLOTS = Path("plots.csv")
 PLOT_OUTLINES = PLOTS.with_suffix(".gpkg")
 PLOT_WORKBOOK = PLOTS.with_suffix(".xlsx")
+#: The rows of that table that were measured, with the value that each gets when it is held out.
+HELD_OUT = Path("held_out.csv")
+#: The samples that a trait's model leaves out: trait, date, row, sample and reason.
+LEFT_OUT = Path("left_out.csv")
+#: The plots or crowns, and their figures, where the study makes them itself.
+OUTLINES = Path("outlines")
 #: The summaries of the trial by genotype or treatment.
 TRIAL = Path("trial")
 #: In any folder of results, the figures as PNG and PDF, with their numbers as CSV.
@@ -34,12 +40,22 @@ def flight_spectra(name: str) -> Path:
     return flight(name) / "spectra.csv"
 
 
+def flight_plots(name: str) -> Path:
+    """The flight's part of the plot table."""
+    return flight(name) / "plots.gpkg"
+
+
 def trait(target: str) -> Path:
     return Path("traits", file_name(target))
 
 
 def model(target: str) -> Path:
     return trait(target) / "model.uavhsi"
+
+
+def season_model(target: str, flight_name: str) -> Path:
+    """The model of one date, where that date is not mapped with the trait's `model`."""
+    return trait(target) / "seasons" / f"{file_name(flight_name)}.uavhsi"
 
 
 def validation(target: str) -> Path:
@@ -68,3 +84,7 @@ def trait_map(target: str, flight_name: str) -> Path:
 def map_plots(target: str, flight_name: str, suffix: str) -> Path:
     """One map's statistics by plot, where `suffix` is ``.csv`` or ``.gpkg``."""
     return Path("maps", file_name(target), f"{file_name(flight_name)}-plots{suffix}")
+
+
+def zones(target: str, flight_name: str) -> Path:
+    return Path("zones", file_name(target), f"{file_name(flight_name)}.shp")
