@@ -1,4 +1,4 @@
-"""A tidy simulated trial: flat, even plots, defined everywhere so that any strip can fly over it."""
+"""A tidy simulated trial of flat, even plots, defined everywhere for any strip to fly over."""
 
 from dataclasses import dataclass
 from functools import cached_property

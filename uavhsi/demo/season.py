@@ -80,10 +80,10 @@ def simulate_season(
     Parameters
     ----------
     folder : path
-        It gets a folder for each date, with ``strip-N.hdr`` in counts and ``panels.geojson``. Beside
-        those lie ``plots.geojson``, ``fieldbook.csv``, ``corners.csv`` and the measurements in
-        ``ground.csv``. The answers are in ``truth``: ``plots.csv`` by plot and date, and a map for
-        each date.
+        It gets a folder for each date, with ``strip-N.hdr`` in counts and ``panels.geojson``.
+        Beside those lie ``plots.geojson``, ``fieldbook.csv``, ``corners.csv`` and the
+        measurements in ``ground.csv``. The answers are in ``truth``: ``plots.csv`` by plot and
+        date, and a map for each date.
     ranges, rows : int
         The number of plots along and across the trial. Each genotype has three of them.
     dates : int
