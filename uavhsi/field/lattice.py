@@ -1,14 +1,17 @@
 """The geometry of a trial: equal plots in ranges and rows between four corners."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
 
 from uavhsi.arrays import Array, Floats, Ints
 
+#: With nothing to tell the size, alleys get this share of the pitch. A plot that is assumed too
+#: small lies wholly within the true one, so the share errs on the wide side.
+ALLEY_SHARE = 0.2
 #: A plot's corners from its centre, in the order of the trial's corners.
-_CORNERS = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
+OUTWARD = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +28,7 @@ class Lattice:
     #: A plot's width and length.
     size: Floats
     #: (ranges, 2): how far each range lies from its regular place.
-    shifts: Floats | None = None
+    shifts: Floats
 
     @property
     def extent(self) -> Floats:
@@ -35,24 +38,51 @@ class Lattice:
     def pitch(self) -> Floats:
         """From the centre of one plot to that of the next."""
         steps = np.maximum(self.counts - 1, 1)
-        return np.where(self.counts > 1, (self.extent - self.size) / steps, self.extent)
+        alone = self.size / (1 - ALLEY_SHARE)
+        return np.where(self.counts > 1, (self.extent - self.size) / steps, alone)
 
-    def centres(self, ranges: Ints, rows: Ints) -> Floats:
-        """The places of the plots in these ranges and rows, which count from zero."""
-        from_middle = np.stack([rows, ranges], axis=-1) - (self.counts - 1) / 2
-        regular = self.extent / 2 + from_middle * self.pitch
-        return regular if self.shifts is None else regular + self.shifts[ranges]
+    @property
+    def directions(self) -> Floats:
+        """(2, 2): a metre across the trial, and a metre along it."""
+        sides = OUTWARD.T @ self.corners
+        return sides / np.linalg.norm(sides, axis=1, keepdims=True)
+
+    def weights(self) -> Floats:
+        """(ranges, rows, 4): how much each corner decides where each plot lies."""
+        return _corner_weights(self._centres() / self.extent)
+
+    def places(self) -> Floats:
+        """(ranges, rows, 2): the centre of each plot, in the metres that the corners are in."""
+        return self.weights() @ self.corners
 
     def on_ground(self, places: Floats) -> Floats:
-        return corner_weights(places / self.extent) @ self.corners
+        return _corner_weights(places / self.extent) @ self.corners
+
+    def resized(self, size: Floats) -> "Lattice":
+        """Other plots around the same centres."""
+        corners = self.corners + (OUTWARD * (size - self.size)) @ self.directions
+        return replace(self, corners=corners, size=size)
 
     def polygons(self, ranges: Ints, rows: Ints) -> Array:
-        centres = self.centres(ranges, rows)
+        """The plots in these ranges and rows, which count from zero."""
+        centres = self._centres()[ranges, rows]
         middle = self.on_ground(centres)
         # Where the trial's sides are unequal, the alleys stretch and the plots do not.
         sides = np.stack([self.on_ground(centres + step) - middle for step in np.eye(2)], axis=1)
         sides *= self.size[:, None] / np.linalg.norm(sides, axis=2, keepdims=True)
-        return shapely.polygons(middle[:, None] + _CORNERS @ sides)
+        return shapely.polygons(middle[:, None] + OUTWARD @ sides)
+
+    def _centres(self) -> Floats:
+        ranges, rows = np.indices(tuple(self.counts[::-1]))
+        from_middle = np.stack([rows, ranges], axis=-1) - (self.counts - 1) / 2
+        return self.extent / 2 + from_middle * self.pitch + self.shifts[:, None]
+
+
+def regular_lattice(corners: Floats, counts: Ints, size: Floats | None) -> Lattice:
+    """Without a size, alleys get their usual share."""
+    if size is None:
+        size = extent_of(corners) * (1 - ALLEY_SHARE) / (counts - ALLEY_SHARE)
+    return Lattice(corners, counts, size, np.zeros((counts[1], 2)))
 
 
 def extent_of(corners: Floats) -> Floats:
@@ -61,7 +91,7 @@ def extent_of(corners: Floats) -> Floats:
     return (sides[:2] + sides[2:]) / 2
 
 
-def corner_weights(shares: Floats) -> Floats:
+def _corner_weights(shares: Floats) -> Floats:
     """How much each corner counts at places given as shares of the trial's width and length."""
     across = shares[..., 0]
     along = shares[..., 1]

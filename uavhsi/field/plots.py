@@ -2,30 +2,33 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
 
-from uavhsi.arrays import Floats, Ints
-from uavhsi.cube.arrays import Cubes, as_flight
+from uavhsi.arrays import Bools, Floats, Ints
 from uavhsi.cube.flight import Flight
-from uavhsi.errors import InputError
+from uavhsi.errors import InputError, listing
+from uavhsi.field.crop_picture import BARE
 from uavhsi.field.field_book import read_field_book
 from uavhsi.field.ground import Ground, apply
-from uavhsi.field.lattice import Lattice, extent_of
+from uavhsi.field.imagery import Imagery, flights_of
+from uavhsi.field.lattice import Lattice, extent_of, regular_lattice
+from uavhsi.field.snapping import Fit, fit_to_crop, snapped
 from uavhsi.findings import notice
 from uavhsi.io.tables import cells
-from uavhsi.io.tables.joins import join_lab
+from uavhsi.io.tables.joins import id_column, join_lab
 from uavhsi.io.tables.places import read_places, stated_shapes
 from uavhsi.io.tables.reading import Table, read_table, table_name
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
+    from pandas import DataFrame
 
-#: With nothing to tell the size, alleys get this share of the pitch. A plot that is assumed too
-#: small lies wholly within the true one, so the share errs on the wide side.
-_ALLEY_SHARE = 0.2
+#: Several times the largest trials that are sown in one block.
+MAX_SNAPPED = 100_000
 #: Plots may seem to overlap by this share of the pitch, because the corners are inexact.
 _OVERLAP = 0.05
 #: The buffer is this share of a plot's shorter side, which drops about its outer drill rows...
@@ -46,8 +49,8 @@ def plot_grid(
     ranges: int | None = None,
     rows: int | None = None,
     size: str | Sequence[float] | None = None,
-    snap: Cubes | Sequence[Flight] | None = None,
-    cube: Cubes | Sequence[Flight] | None = None,
+    snap: Imagery | None = None,
+    cube: Imagery | None = None,
     positions: str | Sequence[str] | None = None,
     entries: Table | None = None,
     serpentine: bool = True,
@@ -107,27 +110,27 @@ def plot_grid(
         raise InputError("Give the imagery as `snap=` to move the grid, or as `cube=`, not both.")
     book = read_field_book(layout, ranges, rows, positions, serpentine)
     imagery = cube if snap is None else snap
-    flights = [] if imagery is None else [as_flight(imagery)]
+    flights = [] if imagery is None else flights_of(imagery)
     ground, points = _read_corners(corners, flights, crs)
-    extent = extent_of(points)
-    if size is None:
-        sides = extent * (1 - _ALLEY_SHARE) / (book.counts - _ALLEY_SHARE)
-    else:
-        sides = _parse_size(size)
-        _check_fit(sides, extent, book.counts)
-    lattice = Lattice(points, book.counts, sides)
-    if size is None:
-        notice(
-            "plot_size_assumed",
-            f"Nothing tells the plots' size, so they are taken as {sides[0]:.2f} × {sides[1]:.2f} "
-            "m, with alleys of a fifth. Give `size=`, or imagery as `snap=`.",
-            severity="caution",
-            width=sides[0],
-            length=sides[1],
-        )
+    sides = None if size is None else _parse_size(size)
+    if sides is not None:
+        _check_fit(sides, extent_of(points), book.counts)
+    lattice = regular_lattice(points, book.counts, sides)
     table = book.table if entries is None else join_lab(book.table, entries)
     if not any(map(cells.is_identifier, table.columns)):
         table.insert(0, "plot", np.arange(len(table)) + 1)
+    measured = np.zeros(2, bool)
+    if snap is not None or (flights and size is None):
+        fit = _fit(regular_lattice(points, book.counts, None), flights, ground)
+        if size is None:
+            measured = fit.clear
+            lattice = replace(lattice, size=np.where(measured, fit.lattice.size, lattice.size))
+        if snap is not None:
+            lattice = _moved(lattice, fit, flights[0].name)
+        if fit.clear.any():
+            _report_bare(table, fit.crop[book.ranges, book.rows])
+    if size is None:
+        _report_size(lattice.size, measured | (measured.any() & (book.counts == 1)))
     table = cells.with_columns(table, {"buffer": inward(buffer, float(lattice.size.min()))})
     shapes = ground.in_crs(lattice.polygons(book.ranges, book.rows))
     return geopandas.GeoDataFrame(table, geometry=shapes, crs=ground.crs)
@@ -163,6 +166,75 @@ def inward(buffer: float | None, side: float) -> float:
             f"{-side / 2:.2f} and 0, not {buffer:g}."
         )
     return float(buffer)
+
+
+def _fit(lattice: Lattice, flights: list[Flight], ground: Ground) -> Fit:
+    if lattice.counts.prod() > MAX_SNAPPED:
+        raise InputError(
+            f"Imagery is searched for up to {MAX_SNAPPED:,} plots. Lay the trial out in parts, or "
+            "give `size=` and no imagery."
+        )
+    fit = fit_to_crop(lattice, flights, ground)
+    if not fit.clear.any():
+        turned = regular_lattice(lattice.corners[[0, 3, 2, 1]], lattice.counts, None)
+        if fit_to_crop(turned, flights, ground).clear.all():
+            raise InputError(
+                f"In {flights[0].name}, the rows lie where the corners put the ranges. Swap the "
+                f"second and fourth corners, so that their order is: {_ORDER}."
+            )
+    return fit
+
+
+def _moved(surveyed: Lattice, fit: Fit, name: str) -> Lattice:
+    if not fit.clear.all():
+        between = " or ".join(np.array(["rows", "ranges"])[~fit.clear])
+        notice(
+            "plots_not_snapped",
+            f"{name} shows no alleys between {between}, so the corners alone decide where those "
+            "lie. Check the picture of the plots, or give imagery of a younger crop.",
+            severity="caution",
+            subject=name,
+        )
+    if not fit.clear.any():
+        return surveyed
+    lattice = snapped(surveyed, fit)
+    moves = np.linalg.norm(lattice.places() - surveyed.places(), axis=-1)
+    shifted = lattice.shifts.any(axis=1).sum()
+    text = f"The plots are moved onto the crop in {name}, by up to {moves.max():.2f} m"
+    if moves.max() == 0:
+        text = f"The corners already fit the crop in {name}, and stay where they are"
+    elif shifted:
+        text += f". {shifted} of the ranges lie out of line, and are moved on their own"
+    notice("plots_snapped", f"{text}.", subject=name, largest_move=moves.max(), ranges=shifted)
+    return lattice
+
+
+def _report_bare(table: "DataFrame", crop: Floats) -> None:
+    names = table[id_column(table, None, "The field book")]
+    bare = names[crop < BARE]
+    if len(bare):
+        notice(
+            "plots_bare",
+            f"{len(bare)} plots show little or no green crop, and keep their place in their "
+            f"range: {listing(bare)}.",
+            plots=len(bare),
+        )
+
+
+def _report_size(size: Floats, measured: Bools) -> None:
+    sides = f"{size[0]:.2f} × {size[1]:.2f} m"
+    numbers = {"width": size[0], "length": size[1]}
+    if measured.all():
+        notice("plot_size_measured", f"The plots measure {sides} in the imagery.", **numbers)
+        return
+    unknown = " and ".join(np.array(["width", "length"])[~measured])
+    notice(
+        "plot_size_assumed",
+        f"Nothing tells the plots' {unknown}, so a fifth is left for alleys, which makes them "
+        f"{sides}. Give `size=`, or imagery that shows the alleys as `snap=`.",
+        severity="caution",
+        **numbers,
+    )
 
 
 def _read_corners(source: Table, flights: list[Flight], crs: object) -> tuple[Ground, Floats]:

@@ -1,0 +1,121 @@
+"""Roughly where a trial's grid lies on the crop, found by trying every move of its corners."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from uavhsi.arrays import Bools, Floats
+from uavhsi.field.crop_picture import BARE, CropPicture, Profiles, alley_width, standard_errors
+from uavhsi.field.lattice import Lattice
+
+#: How many metres off the corners may be, which is about what a phone's receiver manages.
+REACH = 3.0
+#: The search moves each end of the grid by these shares of the pitch...
+_MOVES = np.linspace(-0.5, 0.5, 21)
+#: ...tries plots that fill these shares of it...
+_FILLS = np.array([0.4, 0.55, 0.7, 0.8, 0.9])
+#: ...and looks at so many lines of plots.
+_LINES = 16
+#: A move of half a pitch must fit better by this share, as drill rows look much like plots.
+_RELUCTANCE = 0.15
+#: Plots stand out from their alleys if they do so by this many standard errors. A search through
+#: noise finds three or four.
+_CLEAR = 5.0
+#: For each axis, the corners at the start and the end of the first line, and of the last line.
+_LINE_ENDS = ([0, 1, 3, 2], [0, 3, 1, 2])
+
+
+def search_grid(picture: CropPicture, start: Lattice) -> tuple[Lattice, Bools]:
+    """The grid that fits best, and whether alleys show between rows and between ranges.
+
+    Where they do not, the grid stays as it is on that axis.
+    """
+    clear = np.zeros(2, bool)
+    found = start
+    for axis in np.argsort(-start.pitch):  # wide alleys first, as they are the surer
+        tried = _search_axis(picture, found, axis)
+        contrast = picture.contrasts(tried, axis, np.zeros(1))
+        clear[axis] = standard_errors(contrast) > _CLEAR
+        if clear[axis]:
+            found = _slid_by_whole_plots(picture, tried, axis)
+    return found, clear
+
+
+def _search_axis(picture: CropPicture, lattice: Lattice, axis: int) -> Lattice:
+    count = lattice.counts[axis]
+    lines = lattice.counts[1 - axis]
+    pitch = lattice.pitch[axis]
+    chosen = np.unique(np.linspace(0, lines - 1, _LINES).round().astype(int))
+    profiles = picture.profiles(lattice, axis, chosen)
+    moves = _MOVES * pitch
+    along_line = np.linspace(0, 1, count) if count > 1 else np.array([0.5])
+    best_fit = -np.inf
+    best = lattice
+    for size in _FILLS * pitch:
+        first = moves[:, None, None] + size / 2
+        last = moves[None, :, None] + lattice.extent[axis] - size / 2
+        centres = first + (last - first) * along_line
+        centres = np.broadcast_to(centres, (len(chosen), *centres.shape))
+        fits = _explained(profiles, centres, size, pitch)
+        fit, corner_moves = _best_corners(fits, chosen / max(lines - 1, 1))
+        if fit > best_fit:
+            corners = lattice.corners.copy()
+            corners[_LINE_ENDS[axis], axis] += corner_moves * pitch
+            sides = lattice.size.copy()
+            sides[axis] = size
+            best_fit = fit
+            best = replace(lattice, corners=corners, size=sides)
+    return best
+
+
+def _best_corners(fits: Floats, shares: Floats) -> tuple[float, Floats]:
+    """The best fit, and its moves of the first line's start and end and of the last line's.
+
+    `fits` is (lines, move of the start, move of the end), and `shares` says how far each line
+    lies from the first to the last.
+    """
+    steps = np.arange(len(_MOVES))
+    total = np.zeros((len(steps) ** 2,) * 2)
+    for fit, share in zip(fits, shares):
+        blends = np.round((1 - share) * steps[:, None] + share * steps).astype(int).ravel()
+        total += fit[blends][:, blends]
+    squares = (_MOVES[:, None] ** 2 + _MOVES**2).ravel()
+    total *= 1 - _RELUCTANCE * (squares[:, None] + squares)
+    starts, ends = np.reshape(np.unravel_index(total.argmax(), [len(steps)] * 4), (2, 2))
+    return total.max(), _MOVES[[starts[0], ends[0], starts[1], ends[1]]]
+
+
+def _explained(profiles: Profiles, centres: Floats, size: float, pitch: float) -> Floats:
+    """The variance along a line that a level for each plot, and one for all alleys, explains.
+
+    Plots that differ from their neighbours thus help, and one that failed does no harm.
+    """
+    tiny = 1e-9
+    half = (pitch - alley_width(size, pitch)) / 2
+    crop, seen = profiles.between(centres - half, centres + half)
+    all_crop, all_seen = profiles.between(centres[..., 0] - pitch / 2, centres[..., -1] + pitch / 2)
+    above_mean = crop - (all_crop / (all_seen + tiny))[..., None] * seen
+    by_plots = (above_mean**2 / (seen + tiny)).sum(axis=-1)
+    alleys_seen = np.maximum(all_seen - seen.sum(axis=-1), 0.01 * pitch)
+    alleys_below = above_mean.sum(axis=-1)
+    # Alleys count against a grid if they are greener than its plots.
+    by_alleys = alleys_below * np.abs(alleys_below) / alleys_seen
+    return (by_plots + by_alleys) / (all_seen + tiny)
+
+
+def _slid_by_whole_plots(picture: CropPicture, lattice: Lattice, axis: int) -> Lattice:
+    """A grid that is one row off has a bare row at one end, and crop beyond the other."""
+    pitch = lattice.pitch[axis]
+    half = lattice.size[axis] / 2
+    profiles = picture.profiles(lattice, axis)
+    for _ in range(int(REACH / pitch + 0.5)):
+        centres = lattice.places().swapaxes(0, axis)[..., axis]
+        centres = np.hstack([centres[:, :1] - pitch, centres, centres[:, -1:] + pitch])
+        crop, seen = profiles.between(centres - half, centres + half)
+        level = crop.sum(axis=0) / np.where(seen.any(axis=0), seen.sum(axis=0), np.nan)
+        usual = np.nanmedian(level[1:-1])
+        bare = level < BARE * usual
+        sown = level > 2 * BARE * usual
+        direction = int(bare[1] and sown[-1]) - int(bare[-2] and sown[0])
+        lattice = replace(lattice, corners=lattice.corners + direction * pitch * np.eye(2)[axis])
+    return lattice

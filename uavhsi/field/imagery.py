@@ -1,0 +1,69 @@
+"""A few bands of a flight at any places on the ground, for finding plots and trees."""
+
+from collections.abc import Sequence
+from os import PathLike
+
+import numpy as np
+from pyproj import Transformer
+
+from uavhsi.arrays import Floats, Ints
+from uavhsi.cube.arrays import Cubes, as_flight
+from uavhsi.cube.flight import Flight
+from uavhsi.engine.plan import Program
+from uavhsi.errors import WavelengthError
+from uavhsi.field.ground import Ground, apply
+from uavhsi.wavelengths import describe_range
+
+#: One flight, or a list of the flights of several dates.
+Imagery = Cubes | Sequence[Flight]
+
+#: A band that leaves reflect and one that they absorb, each as (best, lowest, highest) nm. Green
+#: against blue comes before green against red, since it holds for a yellowing crop too.
+_LEAF_BANDS = [
+    ((800, 730, 1300), (670, 600, 690)),
+    ((800, 730, 1300), (550, 400, 600)),
+    ((550, 510, 590), (460, 400, 500)),
+    ((550, 510, 590), (670, 600, 690)),
+    ((1100, 900, 1300), (1500, 1420, 1700)),
+]
+
+
+def flights_of(imagery: Imagery) -> list[Flight]:
+    """Files form one mosaic, but flights and cubes that are already open are dates."""
+    if isinstance(imagery, list | tuple) and imagery and not isinstance(imagery[0], str | PathLike):
+        return [as_flight(date) for date in imagery]
+    return [as_flight(imagery)]
+
+
+def leaf_bands(flight: Flight) -> Ints:
+    """The band that leaves reflect most, and then the one that they absorb."""
+    wavelengths = flight.wavelengths
+    for pair in _LEAF_BANDS:
+        bands = [nearest_band(wavelengths, *wanted) for wanted in pair]
+        if None not in bands:
+            return np.array(bands)
+    raise WavelengthError(
+        f"{flight.name} ({describe_range(wavelengths)}) has no bands that tell plants from soil. "
+        "Give imagery with red and near infrared, or with green and blue."
+    )
+
+
+def nearest_band(wavelengths: Floats, best: float, lowest: float, highest: float) -> int | None:
+    within = np.flatnonzero((wavelengths >= lowest) & (wavelengths <= highest))
+    return int(within[np.abs(wavelengths[within] - best).argmin()]) if len(within) else None
+
+
+def read_at(flight: Flight, bands: Ints, ground: Ground, points: Floats) -> Floats:
+    """(bands, ...) values at (..., 2) points in the site's metres. NaN where there are none."""
+    grid = flight.grid
+    xy = apply(ground.to_crs, points.reshape(-1, 2))
+    if grid.crs != ground.crs:
+        convert = Transformer.from_crs(ground.crs, grid.crs, always_xy=True)
+        xy = np.column_stack(convert.transform(*xy.T))
+    cols, rows = np.floor(apply(~grid.transform, xy)).T
+    inside = (cols >= 0) & (cols < grid.width) & (rows >= 0) & (rows < grid.height)
+    ascending, order = np.unique(bands, return_inverse=True)
+    at = rows[inside].astype(np.int32), cols[inside].astype(np.int32)
+    values = np.full((len(bands), len(xy)), np.nan, np.float32)
+    values[:, inside] = flight.read(*at, Program(ascending)).values[order]
+    return values.reshape(len(bands), *points.shape[:-1])
