@@ -17,14 +17,14 @@ from uavhsi.io.tables.reading import Table
 from uavhsi.io.tables.writing import write_table
 from uavhsi.report import figures
 from uavhsi.report.score_figures import as_grid
-from uavhsi.report.style import Chart, save_figure
+from uavhsi.report.style import Chart, write_pictures
 from uavhsi.training.samples import load_samples
 
 #: Tables, figures, models and text, by the names of their files without an ending.
 Results = dict[str, Any]
 
 
-def results_of(result: Any) -> Results:
+def results_of(result: Any, lead: str | None = None) -> Results:
     if isinstance(result, Mapping):
         return dict(result)
     if isinstance(result, Explanation):
@@ -39,7 +39,6 @@ def results_of(result: Any) -> Results:
     if not isinstance(result, Comparison):
         return found | result.models | {"figures/predictions": figures.predictions(result, 4)}
     applies = {
-        figures.predictions: True,
         figures.score_grid: as_grid(result.scores) is not None,
         figures.rmse_against_rpd: len(result.scores) > 3,
         figures.split_scores: len(result.splits) > 2 * len(result.scores)
@@ -49,7 +48,7 @@ def results_of(result: Any) -> Results:
     }
     return (
         found
-        | {"verdict": result.verdict}
+        | {"verdict": result.verdict, "figures/predictions": figures.predictions(result, lead=lead)}
         | {f"figures/{draw.__name__}": draw(result) for draw, wanted in applies.items() if wanted}
     )
 
@@ -121,46 +120,72 @@ def diagnose(
     return found
 
 
-def _files(name: str, result: Any) -> dict[str, Any]:
+def _suffixes(result: Any) -> list[str]:
     if isinstance(result, Chart):
-        return {f"{name}.png": result, f"{name}.pdf": result} | (
-            {} if result.numbers is None else {f"{name}.csv": result.numbers}
-        )
-    return {
-        name
-        + (
-            SUFFIX
-            if isinstance(result, Model)
-            else ".csv"
-            if isinstance(result, pd.DataFrame)
-            else ".txt"
-        ): result
-    }
+        return [".png", ".pdf"] if result.numbers is None else [".png", ".pdf", ".csv"]
+    if isinstance(result, Model):
+        return [SUFFIX]
+    return [".csv"] if isinstance(result, pd.DataFrame) else [".txt"]
+
+
+def _write(result: Any, paths: list[Path]) -> None:
+    if isinstance(result, Chart):
+        write_pictures(result, paths[:2])
+        if result.numbers is not None:
+            write_table(result.numbers, paths[2], overwrite=True)
+    elif isinstance(result, Model):
+        result.save(paths[0], overwrite=True)
+    elif isinstance(result, pd.DataFrame):
+        write_table(result, paths[0], overwrite=True)
+    else:
+        with staged(paths[0]) as draft:
+            draft.write_text(f"{result}\n", "utf-8")
 
 
 def save_results(
-    result: Any, folder: PathLike, *, overwrite: bool = False, inputs: Sequence[object] = ()
+    result: Any,
+    folder: PathLike,
+    *,
+    lead: str | None = None,
+    overwrite: bool = False,
+    inputs: Sequence[object] = (),
 ) -> Path:
-    """Write what `compare`, `explain`, `diagnose` or `phosphorus_uptake` gave.
+    """Write a result's tables as CSV, and its figures as PNG and PDF with their numbers as CSV.
 
-    Tables become CSV, and figures PNG and PDF with their numbers as CSV. `inputs` are never
-    replaced.
+    Parameters
+    ----------
+    result
+        What `compare`, `explain`, `diagnose`, `summarise_trial` or `phosphorus_uptake` gave, or
+        a dictionary of tables, figures, models and texts by the names of their files.
+    folder : path
+        It is made if need be.
+    lead : str, optional
+        The recipe of a comparison whose predictions are drawn. By default it is the best.
+    overwrite : bool
+        Replace files of the same names.
+    inputs : sequence of paths
+        Files that are never replaced.
+
+    Returns
+    -------
+    Path
+        The folder.
+
+    Examples
+    --------
+    >>> picture = uavhsi.plot_map("sample_cubes/truth.tif")
+    >>> folder = uavhsi.save_results({"map": picture, "note": "Simulated"}, "saved")
+    >>> sorted(file.name for file in folder.iterdir())
+    ['map.pdf', 'map.png', 'note.txt']
     """
+    results = results_of(result, lead)
     files = {
-        Path(folder, file): content
-        for name, item in results_of(result).items()
-        for file, content in _files(name, item).items()
+        name: [Path(folder, name + suffix) for suffix in _suffixes(item)]
+        for name, item in results.items()
     }
-    for path in files:
-        check_output(path, overwrite, inputs)
-    for path, content in files.items():
-        if isinstance(content, Chart):
-            save_figure(content, path, overwrite=True)
-        elif isinstance(content, Model):
-            content.save(path, overwrite=True)
-        elif isinstance(content, pd.DataFrame):
-            write_table(content, path, overwrite=True)
-        else:
-            with staged(path) as draft:
-                draft.write_text(f"{content}\n", "utf-8")
+    for paths in files.values():
+        for path in paths:
+            check_output(path, overwrite, inputs)
+    for name, paths in files.items():
+        _write(results[name], paths)
     return Path(folder)

@@ -68,9 +68,10 @@ def scores(found: Any) -> Chart:
 
 
 @styled
-def predictions(found: Any, count: int = 1) -> Chart:
+def predictions(found: Any, count: int = 1, *, lead: str | None = None) -> Chart:
     """Measured against predicted, and the residuals, for the `count` best recipes."""
-    names = [name for name in _best(found)["recipe"] if name != BASELINE][:count]
+    names = [name for name in _best(found)["recipe"] if name != BASELINE]
+    names = sorted(names, key=lambda name: name != lead)[:count]
     figure, grid = panels(2 * len(names), (3.5, 3.3), 2 if count < 3 else 4)
     measured, shown = (
         with_unit(f"Measured {found.target}", found.unit),

@@ -1,6 +1,7 @@
 """One look for every figure. None touches pyplot, so they draw in any thread and need no screen."""
 
-from collections.abc import Callable
+import io
+from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec
@@ -12,6 +13,7 @@ from matplotlib.ticker import LogFormatter
 
 from uavhsi.arrays import PathLike
 from uavhsi.io.outputs import check_output, staged
+from uavhsi.report import fonts
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -23,13 +25,17 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#0
 GREY = "#777777"
 WAVELENGTH = "Wavelength (nm)"
 PICTURES = (".png", ".pdf", ".svg", ".jpg")
+#: Pixels to the inch in a PNG: sharp on a screen and in a draft. The PDF is for print.
+DPI = 160
 
 _SETTINGS: Any = {
     "axes.prop_cycle": matplotlib.cycler(color=COLOURS),  # type: ignore[attr-defined]
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 10,
+    "axes.titley": 1.0,  # left to itself, matplotlib measures every label at each drawing
     "figure.titlesize": 11,
+    "font.family": fonts.FAMILY,
     "font.size": 9,
     "legend.frameon": False,
     "image.cmap": "viridis",
@@ -39,22 +45,25 @@ _SETTINGS: Any = {
 
 
 class Chart(Figure):
-    """A figure that knows the numbers it shows, and that Jupyter displays without pyplot."""
+    """A figure with its numbers and its caption, which Jupyter displays without pyplot."""
 
     numbers: "DataFrame | None" = None
+    #: What it shows, in sentences. A saved PNG carries it, and the report prints it.
+    caption: str = ""
 
-    def of(self, numbers: "DataFrame") -> "Chart":
+    def of(self, numbers: "DataFrame | None", caption: str = "") -> "Chart":
         self.numbers = numbers
+        self.caption = caption or self.caption
         return self
 
     def _repr_png_(self) -> bytes:
-        import io
-
-        self.savefig(picture := io.BytesIO(), format="png", dpi=110)
+        picture = io.BytesIO()
+        self.savefig(picture, format="png", dpi=110)
         return picture.getvalue()
 
     def savefig(self, *args: Any, **options: Any) -> None:
         with matplotlib.rc_context(_SETTINGS):
+            fonts.add_fallback_fonts(self)
             super().savefig(*args, **options)
 
 
@@ -79,7 +88,8 @@ def panels(
     count: int, size: tuple[float, float] = (3.2, 3.0), across: int = 3, **sharing: Any
 ) -> tuple[Chart, Any]:
     """So many panels of one `size`, in rows."""
-    columns, rows = min(count, across), -(-count // across)
+    columns = min(count, across)
+    rows = -(-count // across)
     figure, axes = canvas(rows, columns, (size[0] * columns + 0.4, size[1] * rows), **sharing)
     for spare in axes[count:]:
         spare.remove()
@@ -88,11 +98,10 @@ def panels(
 
 def short(text: object, length: int = 44) -> str:
     """Recipes differ at both ends, so the middle goes."""
-    return (
-        text
-        if len(text := str(text)) <= length
-        else f"{text[: length // 2]}…{text[1 - length // 2 :]}"
-    )
+    whole = str(text)
+    if len(whole) <= length:
+        return whole
+    return f"{whole[: length // 2]}…{whole[1 - length // 2 :]}"
 
 
 def logarithmic(axis: Any) -> None:
@@ -146,8 +155,56 @@ def with_unit(name: str, unit: str | None) -> str:
 
 
 def save_figure(figure: Figure, path: PathLike, *, overwrite: bool = False) -> Path:
-    """Write a figure as PNG, PDF, SVG or JPEG."""
+    """Write a figure as a picture.
+
+    Parameters
+    ----------
+    figure : matplotlib.figure.Figure
+        One of `uavhsi.figures`, or any other.
+    path : path
+        Its ending chooses PNG, PDF, SVG or JPEG.
+    overwrite : bool
+        Replace a file of that name.
+
+    Returns
+    -------
+    Path
+        The file.
+
+    Examples
+    --------
+    >>> uavhsi.save_figure(uavhsi.plot_map("sample_cubes/truth.tif"), "truth.pdf").name
+    'truth.pdf'
+    """
     path = check_output(path, overwrite, suffixes=PICTURES)
-    with staged(path) as draft:
-        figure.savefig(draft, dpi=160)
+    write_pictures(figure, [path])
     return path
+
+
+def write_pictures(figure: Figure, paths: Sequence[Path]) -> None:
+    """Lay a figure out once for all its files. Matplotlib would draw it twice for each."""
+    engine = figure.get_layout_engine()
+    if engine is not None:
+        with matplotlib.rc_context(_SETTINGS):
+            if isinstance(figure, Chart):
+                fonts.add_fallback_fonts(figure)
+            engine.execute(figure)
+    with matplotlib.rc_context(
+        {"figure.autolayout": False, "figure.constrained_layout.use": False}
+    ):
+        figure.set_layout_engine(None)
+    try:
+        for path in paths:
+            with staged(path) as draft:
+                figure.savefig(draft, dpi=DPI, **_format_options(figure, path.suffix.lower()))
+    finally:
+        figure.set_layout_engine(engine)
+
+
+def _format_options(figure: Figure, suffix: str) -> dict[str, Any]:
+    if suffix == ".png":
+        described = {"Description": getattr(figure, "caption", "")}
+        return {"metadata": described, "pil_kwargs": {"compress_level": 3}}
+    if suffix == ".pdf":
+        return {"metadata": {"CreationDate": None}}  # the same figure gives the same file
+    return {}
