@@ -52,6 +52,25 @@ def _greater(known: float, value: float) -> float:
 
 
 @kernel
+def _relight(line: Floats, fields: Floats, left: int, colours: Floats, factor: Floats) -> None:
+    """Multiply one band's `line`, which starts at pixel `left`, by its sum of field * colour."""
+    brightness = fields[0, left:]
+    if len(fields) == 1:
+        for p in range(len(line)):
+            line[p] *= brightness[p]
+        return
+    for p in range(len(line)):
+        factor[p] = brightness[p]
+    for term in range(1, len(fields)):
+        field = fields[term, left:]
+        colour = colours[term]
+        for p in range(len(line)):
+            factor[p] += field[p] * colour
+    for p in range(len(line)):
+        line[p] *= factor[p]
+
+
+@kernel
 def convert(
     flat: Array,
     starts: Ints,
@@ -63,12 +82,18 @@ def convert(
     lane: tuple[float, float, float],
     gain: Floats,
     offset: Floats,
+    fields: Floats,
+    colours: Floats,
     out: Floats,
 ) -> None:
-    """``out = gain * stored + offset``, with `gain` and `offset` as (bands, lanes)."""
+    """``out = (gain * stored + offset) * light``, with `gain` and `offset` as (bands, lanes).
+
+    The light's `fields` are (terms, pixels) and its `colours` (bands, terms). There may be none.
+    """
     least, most = np.empty(_RUN, flat.dtype), np.empty(_RUN, flat.dtype)
     gathered, scratch = np.empty(_RUN, flat.dtype), np.empty((3, _RUN), np.float32)
     lanes = np.empty(_RUN, np.uintp)
+    factor = np.empty(len(rows) if len(fields) > 1 else 0, np.float32)
     left = 0
     while left < len(rows):
         right, first, n, full = _next_run(rows, cols, left, _RUN if steps[1] == 1 else _STRIDED_RUN)
@@ -101,6 +126,8 @@ def convert(
                 least[p], most[p] = _lesser(least[p], stored[p]), _greater(most[p], stored[p])
             if not full:
                 _pick(line, cols[left:right], first, out[band, left:right])
+            if len(fields):
+                _relight(out[band, left:right], fields, left, colours[band], factor)
         _pick(least, cols[left:right], first, low[left:right])
         _pick(most, cols[left:right], first, high[left:right])
         left = right

@@ -5,9 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from uavhsi.arrays import Floats, Ints
+from uavhsi.cube.light import nearest_sky
 from uavhsi.cube.strip import Strip
 from uavhsi.engine.jit import kernel
 from uavhsi.io.rasters.grid import Grid, Window
+
+#: Under cloud, a strip counts as this much less deep, so that any clear strip wins. Uncorrected
+#: cloud counts it twice.
+_CLOUD_HANDICAP = 1e-4
 
 
 class Placement(NamedTuple):
@@ -21,19 +26,30 @@ class Placement(NamedTuple):
     #: The distance to the nearest fill, at every `step` pixels. Empty if there is none.
     inland: Floats
     step: int
+    #: The lattice of the strip's `Light` and its sky. Empty if there is no cloud.
+    to_nodes: tuple[float, ...]
+    sky: Ints
 
     @classmethod
     def of(cls, strip: Strip, grid: Grid, contested: bool) -> "Placement":
         """Fill is looked for only in a `contested` strip, one that overlaps another."""
         own = strip.grid
-        (x_size, y_size), (east, north) = own.pixel_size, grid.metres_per_unit()
-        size, inland, step = (x_size * east, y_size * north), np.empty((0, 0)), 1
+        east, north = grid.metres_per_unit()
+        size = (own.pixel_size[0] * east, own.pixel_size[1] * north)
+        inland = np.empty((0, 0))
+        step = 1
         if contested and not strip.footprint[0].all():
             from scipy.ndimage import distance_transform_edt
 
             present, step = strip.footprint
             inland = distance_transform_edt(present, (step * size[1], step * size[0]))
-        return cls(tuple((~own.transform @ grid.transform)[:6]), own.shape, size, inland, step)
+        to_nodes: tuple[float, ...] = (0.0,) * 6
+        sky = np.empty((0, 0), np.uint8)
+        if strip.light is not None and strip.light.sky.any():
+            to_nodes = strip.light.to_nodes
+            sky = strip.light.sky
+        to_strip = tuple((~own.transform @ grid.transform)[:6])
+        return cls(to_strip, own.shape, size, inland, step, to_nodes, sky)
 
 
 def extent(strip: Strip, grid: Grid) -> Window:
@@ -48,9 +64,9 @@ def meet(first: Window, second: Window) -> bool:
 def _within(place: Placement, row: int, col: int) -> tuple[float, float]:
     a, b, c, d, e, f = place.to_strip
     # The nudge settles a centre that falls on a pixel's edge alike in every tile.
-    return d * (col + 0.5) + e * (row + 0.5) + f + 1e-6, a * (col + 0.5) + b * (
-        row + 0.5
-    ) + c + 1e-6
+    x = a * (col + 0.5) + b * (row + 0.5) + c + 1e-6
+    y = d * (col + 0.5) + e * (row + 0.5) + f + 1e-6
+    return y, x
 
 
 @kernel
@@ -76,6 +92,8 @@ def claim(
             here = min(here, upper + (u - i) * (lower - upper))
         # Near the ends that strips share, the farther edge decides; after that, the first strip.
         here = (here + 1e-3 * max(across, down)) * (1 - 1e-9 * index)
+        if len(place.sky):
+            here *= _CLOUD_HANDICAP ** nearest_sky(place.to_nodes, place.sky, int(y), int(x))
         if depth[p] < here < below[p]:
             depth[p], winner[p] = here, index
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from uavhsi.arrays import Bools, Floats, Ints
+from uavhsi.arrays import Array, Bools, Floats, Ints
 from uavhsi.cube import decode
+from uavhsi.cube.light import Sky
 from uavhsi.engine.affine import Affine
 from uavhsi.engine.operation import run
 from uavhsi.engine.plan import Program
@@ -24,7 +25,10 @@ _BLOCK_VALUES = 2**20
 
 
 class State(IntEnum):
-    """What became of a pixel. A saturated one lacks only the values that rest on such bands."""
+    """What became of a pixel. A saturated one lacks only the values that rest on such bands.
+
+    From `FILL` on, a pixel has no value at all.
+    """
 
     OK = decode.OK
     SATURATED = decode.SATURATED
@@ -45,6 +49,20 @@ class Pixels(NamedTuple):
 
     def put(self, where: Ints | Bools | slice, other: "Pixels") -> None:
         self.values[:, where], self.state[where] = other
+
+
+class _Request(NamedTuple):
+    """The arguments that the kernels share, in their order. They fill in `low` and `high`."""
+
+    starts: Ints
+    steps: tuple[int, int]
+    rows: Ints
+    cols: Ints
+    low: Array
+    high: Array
+
+    def take(self, which: Ints) -> "_Request":
+        return _Request(self.starts, self.steps, *(part[which] for part in self[2:]))
 
 
 class WindowReader:
@@ -84,7 +102,7 @@ class WindowReader:
         for start in range(0, len(rows), size):
             block = slice(start, start + size)
             x, pixels.state[block] = self._pixels(rows[block], cols[block], program.bands)
-            present = pixels.state[block] != State.FILL
+            present = pixels.state[block] < State.FILL
             if present.all():
                 pixels.values[:, block] = run(program.steps, x)
             elif present.any():
@@ -99,8 +117,12 @@ class WindowReader:
         if self.valid is not None:
             kept = self.valid[rows - self.window.rows.start, cols - self.window.cols.start]
             state[~kept] = State.FILL
+        light = self.strip.light
+        if light is not None and light.sky.max() == Sky.UNCORRECTED_SHADOW:
+            shaded = light.sky_at(rows, cols) == Sky.UNCORRECTED_SHADOW
+            state[shaded & (state != State.FILL)] = State.SHADOW
         if state.any():
-            np.copyto(values, np.nan, where=state == State.FILL)
+            np.copyto(values, np.nan, where=state >= State.FILL)
         return Pixels(values, state)
 
     def _state_of_zeros(self, rows: Ints, cols: Ints, bands: Ints) -> Ints | int:
@@ -113,45 +135,84 @@ class WindowReader:
         return np.where(state >= decode.ZEROS, State.FILL, State.OK)
 
     def _decode(self, rows: Ints, cols: Ints, bands: Ints, linear: Affine | None) -> Pixels:
-        top, left, dtype = self.window.rows.start, self.window.cols.start, self.flat.dtype
-        least, most = (
-            (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-        )
-        starts = self.starts[np.searchsorted(self.bands, bands)]
-        where = (self.steps, (rows - top).astype(np.int32), (cols - left).astype(np.int32))
-        ranges = (np.full(len(rows), most, dtype), np.full(len(rows), least, dtype))
-        values = np.empty((1 if linear else len(bands), len(rows)), np.float32)
-        if linear is None:
-            a, b, c = self.strip.lane
-            tables = [t[bands] if len(bands) < len(t) else t for t in self.strip.tables]
-            lane = (a, b, c + a * left + b * top)
-            decode.convert(self.flat, starts, *where, *ranges, lane, *tables, values)
+        dtype = self.flat.dtype
+        if dtype.kind == "f":
+            least, most = -np.inf, np.inf
         else:
-            weights, bias = self._on_stored(linear, bands)
-            if self.steps[1] == 1:
-                # Four bands far apart make four long streams, which the processor fetches ahead.
-                fours = np.arange(len(bands) + -len(bands) % 4).reshape(4, -1).T.ravel()
-                spare, fours = fours >= len(bands), np.minimum(fours, len(bands) - 1)
-                weights = weights[fours]
-                weights[spare] = 0
-                decode.dot_planes(
-                    self.flat, starts[fours], *where, *ranges, weights, bias, values[0]
-                )
-            else:
-                order = np.argsort(starts)
-                weights = np.ascontiguousarray(weights[order].T)
-                decode.dot_spectra(
-                    self.flat, starts[order], *where, *ranges, weights, bias, values[0]
-                )
+            least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
+        request = _Request(
+            self.starts[np.searchsorted(self.bands, bands)],
+            self.steps,
+            (rows - self.window.rows.start).astype(np.int32),
+            (cols - self.window.cols.start).astype(np.int32),
+            np.full(len(rows), most, dtype),
+            np.full(len(rows), least, dtype),
+        )
+        fields, colours = self._light(rows, cols, bands)
+        if linear is None:
+            values = self._converted(request, bands, fields, colours)
+        else:
+            values = self._predicted(request, bands, linear, fields, colours)
         state = np.empty(len(rows), np.uint8)
-        decode.vet(self.flat, starts, *where, *ranges, self.limits, values, state)
+        decode.vet(self.flat, *request, self.limits, values, state)
         return Pixels(values, state)
 
-    def _on_stored(self, linear: Affine, bands: Ints) -> tuple[Floats, Floats]:
-        """The weights (bands, lanes) and bias that fold the calibration into a linear model."""
-        per_column = self.strip.gain.shape[1] > 1 and self.strip.lane == BY_COLUMN
-        lanes = self.window.cols if per_column else slice(1)
-        weights = linear.matrix.toarray().T
-        gain, offset = self.strip.gain[bands, lanes], self.strip.offset[bands, lanes]
-        gain *= weights
-        return gain, linear.bias + np.einsum("b,bl->l", weights[:, 0], offset)
+    def _light(self, rows: Ints, cols: Ints, bands: Ints) -> tuple[Floats, Floats]:
+        """The (terms, pixels) fields and (terms, bands) colours that act on these pixels."""
+        light = self.strip.light
+        if light is None:
+            return np.empty((0, len(rows)), np.float32), np.empty((0, len(bands)), np.float32)
+        fields = light.fields_at(rows, cols)
+        if len(fields) == 1:
+            return fields, light.colours[:, bands]
+        acting = fields.any(axis=1)
+        return fields[acting], light.colours[acting][:, bands]
+
+    def _converted(self, request: _Request, bands: Ints, fields: Floats, colours: Floats) -> Floats:
+        a, b, c = self.strip.lane
+        lane = (a, b, c + a * self.window.cols.start + b * self.window.rows.start)
+        gain, offset = self.strip.tables
+        if len(bands) < len(gain):
+            gain = gain[bands]
+            offset = offset[bands]
+        values = np.empty((len(bands), len(request.rows)), np.float32)
+        by_band = np.ascontiguousarray(colours.T)
+        decode.convert(self.flat, *request, lane, gain, offset, fields, by_band, values)
+        return values
+
+    def _predicted(
+        self, request: _Request, bands: Ints, linear: Affine, fields: Floats, colours: Floats
+    ) -> Floats:
+        """A linear model's one output. Each term of the light is a dot product of its own."""
+        weights = linear.matrix.toarray()[0]
+        if len(fields) == 0:
+            return self._dot(request, bands, weights, linear.bias[0])[None]
+        values = self._dot(request, bands, weights, 0.0)
+        values *= fields[0]
+        for field, colour in zip(fields[1:], colours[1:]):
+            where = np.flatnonzero(field)
+            term = self._dot(request.take(where), bands, weights * colour, 0.0)
+            values[where] += field[where] * term
+        values += linear.bias[0]
+        return values[None]
+
+    def _dot(self, request: _Request, bands: Ints, weights: Floats, bias: float) -> Floats:
+        """``weights · (gain * stored + offset) + bias``, straight from the stored numbers."""
+        lanes = self.window.cols if self.strip.gain.shape[1] > 1 else slice(1)
+        on_stored = self.strip.gain[bands, lanes] * weights[:, None]
+        biases = bias + np.einsum("b,bl->l", weights, self.strip.offset[bands, lanes])
+        values = np.empty(len(request.rows), np.float32)
+        if self.steps[1] == 1:
+            # Four bands far apart make four long streams, which the processor fetches ahead.
+            order = np.arange(len(bands) + -len(bands) % 4).reshape(4, -1).T.ravel()
+            spare = order >= len(bands)
+            order = np.minimum(order, len(bands) - 1)
+            on_stored = on_stored[order]
+            on_stored[spare] = 0
+            dot = decode.dot_planes
+        else:
+            order = np.argsort(request.starts)
+            on_stored = np.ascontiguousarray(on_stored[order].T)
+            dot = decode.dot_spectra
+        dot(self.flat, *request._replace(starts=request.starts[order]), on_stored, biases, values)
+        return values

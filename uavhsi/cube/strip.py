@@ -7,6 +7,7 @@ from itertools import pairwise, starmap
 import numpy as np
 
 from uavhsi.arrays import Bools, Floats, Ints
+from uavhsi.cube.light import Light
 from uavhsi.cube.pixels import BY_COLUMN, Pixels, State, WindowReader
 from uavhsi.engine.plan import Program
 from uavhsi.io.rasters.grid import Grid, Window, spread_out
@@ -18,7 +19,7 @@ TILE_VALUES = 2**24
 
 @dataclass(frozen=True, eq=False)
 class Strip:
-    """Reflectance is ``gain * stored + offset``, for each band and each lane across the track."""
+    """Reflectance is ``(gain * stored + offset) * light``, with a gain for each band and lane."""
 
     raster: Raster
     grid: Grid
@@ -36,6 +37,8 @@ class Strip:
     rail: float = np.nan
     #: Whether the exposure time has been divided out.
     per_exposure: bool = False
+    #: What evens out light and view angle over the strip, if anything does.
+    light: Light | None = None
 
     @classmethod
     def of(cls, raster: Raster, bands: Ints, wavelengths: Floats) -> "Strip":
@@ -59,6 +62,7 @@ class Strip:
             fwhm=None if self.fwhm is None else self.fwhm[keep],
             gain=self.gain[keep],
             offset=self.offset[keep],
+            light=None if self.light is None else self.light.subset(keep),
         )
 
     def scaled(self, gain: Floats | float, offset: Floats | float = 0.0) -> "Strip":
@@ -73,7 +77,7 @@ class Strip:
     def as_stored(self) -> "Strip":
         """The file's own numbers, saturated ones included."""
         ones = np.ones((len(self.bands), 1))
-        return replace(self, gain=ones, offset=0 * ones, ceiling=np.inf, rail=np.nan)
+        return replace(self, gain=ones, offset=0 * ones, ceiling=np.inf, rail=np.nan, light=None)
 
     @cached_property
     def tables(self) -> tuple[Floats, Floats]:
@@ -123,7 +127,7 @@ class Strip:
         verdict, state = reader.run(rows, cols, mask)
         kept = verdict[0] > 0
         pixels = Pixels.empty(program.outputs, len(rows))
-        pixels.state[state != State.FILL] = State.MASKED
+        pixels.state[:] = np.where(state < State.FILL, State.MASKED, state)
         if kept.any():
             pixels.put(kept, reader.run(rows[kept], cols[kept], program))
         return pixels
@@ -139,7 +143,9 @@ class Strip:
     def footprint(self) -> tuple[Bools, int]:
         """Where the strip has data, at every so many pixels."""
         rows, cols, step = self.lattice(2**14)
-        state = self.read(rows, cols, Program(np.array([len(self.bands) // 2]))).state
+        # Zeros in three bands far apart are fill for this purpose, which spares reading the rest.
+        probe = self.subset(np.unique(np.arange(1, 4) * len(self.bands) // 4)).as_stored()
+        state = probe.read(rows, cols, probe.every_band).state
         return (state != State.FILL).reshape(-1, np.sum(rows == rows[0])), step
 
     @cached_property
@@ -160,8 +166,9 @@ class Strip:
             values, state = self.read(
                 i * height + at // wide, j * width + at % wide, self.every_band
             )
-            if (state != State.FILL).any():
-                found.append(values[:, state != State.FILL].T)
+            present = state < State.FILL
+            if present.any():
+                found.append(values[:, present].T)
             if len(found) == (12 if self.raster.mapped or height * width < 2**13 else 3):
                 break
         return np.concatenate(found) if found else np.empty((0, len(self.bands)), np.float32)

@@ -1,0 +1,229 @@
+"""The light along every strip, from one robust fit to all tie cells and panels.
+
+In logs, a cell's brightness is that of its ground, plus the light at that point of its strip, plus
+the effect of the view angle. The ground cancels in the ratio of two strips. Light is a smooth
+curve, and cloud shadow a dip below that curve which is free to have any shape.
+
+Overlaps hardly tell the view's slope across the track from a drift between strips. So the light is
+solved as a straight function of that slope, which `view_angle` then chooses.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage, sparse
+from scipy.sparse.linalg import splu
+
+from uavhsi.arrays import Bools, Floats, Ints
+from uavhsi.calibration.ties import Ties
+from uavhsi.calibration.tracks import Track
+
+#: What is expected, in logs: of light over a whole strip, and of its bend from one swath width
+#: to the next; of the view's curvature at a strip's edge; and of a panel's error.
+_DRIFT = 0.1
+_BEND = 0.01
+_CURVATURE = 0.1
+_PANEL_ERROR = 0.01
+#: While clouds are sought the light may hardly bend, or it would follow them.
+_STIFF_BEND = 0.001
+#: Neighbouring cells share their errors, so each counts as if it were this much noisier.
+_CELL_CORRELATION = 2.0
+#: A dip is a cloud if it gets this deep. It ends where it is shallower than the second figure.
+CLOUD_DEPTH = 0.1
+_CLOUD_EDGE = 0.025
+
+
+class Anchor(NamedTuple):
+    """A place where the light is known, such as at panels."""
+
+    strip: int
+    #: How far along the strip. None stands for the strip's mean.
+    along: float | None
+    log_light: float = 0.0
+
+
+class Nodes:
+    """Evenly spaced nodes along each strip. All strips' values at them form one vector."""
+
+    def __init__(self, tracks: list[Track], per_swath: int, fewest: int, most: int) -> None:
+        swaths = np.array([track.length / track.width for track in tracks])
+        self.counts = np.clip(np.rint(per_swath * swaths).astype(int) + 1, fewest, most)
+        self.starts = np.cumsum(self.counts) - self.counts
+        self.size = int(self.counts.sum())
+        self.owner = np.repeat(np.arange(len(tracks)), self.counts)
+        self.along = (np.arange(self.size) - self.starts[self.owner]) / (self.counts - 1)[self.owner]
+
+    def of(self, strip: int) -> slice:
+        return slice(self.starts[strip], self.starts[strip] + self.counts[strip])
+
+    def at(self, strips: Ints, along: Floats) -> sparse.csr_array:
+        """The matrix that interpolates the nodes' values at these places."""
+        position = np.clip(along, 0, 1 - 1e-9) * (self.counts[strips] - 1)
+        left = self.starts[strips] + position.astype(int)
+        weights = np.column_stack([1 - position % 1, position % 1]).ravel()
+        columns = np.column_stack([left, left + 1]).ravel()
+        starts = np.arange(0, len(weights) + 1, 2)
+        return sparse.csr_array((weights, columns, starts), (len(left), self.size))
+
+    def between(self, ties: Ties) -> sparse.csr_array:
+        """The matrix that gives each cell's first strip less its second."""
+        return self.at(ties.strips[0], ties.along[0]) - self.at(ties.strips[1], ties.along[1])
+
+    def means(self) -> sparse.csr_array:
+        """The matrix that averages each strip's nodes."""
+        return sparse.csr_array((1 / self.counts[self.owner], (self.owner, np.arange(self.size))))
+
+    def differences(self, stencil: list[float]) -> tuple[sparse.csr_array, Ints]:
+        """The matrix of a finite difference within each strip, and the strip of each row."""
+        reach = len(stencil) - 1
+        first = np.flatnonzero(self.owner[: self.size - reach] == self.owner[reach:])
+        columns = (first[:, None] + np.arange(len(stencil))).ravel()
+        starts = np.arange(0, len(columns) + 1, len(stencil))
+        matrix = (np.tile(stencil, len(first)), columns, starts)
+        return sparse.csr_array(matrix, (len(first), self.size)), self.owner[first]
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """Each array's last axis has two entries: the value with no view slope, and per unit of it."""
+
+    smooth: Floats
+    cloud: Floats
+    #: The view's effect at both edges of a strip.
+    curvature: Floats
+    #: What is left of each cell's ratio.
+    residuals: Floats
+    #: (2, 2): the sum of squared standard scores is ``[1, slope] @ misfit @ [1, slope]``.
+    misfit: Floats
+
+
+class Block:
+    """The least-squares problem of one flight."""
+
+    def __init__(self, tracks: list[Track], ties: Ties, anchors: list[Anchor]) -> None:
+        self.ties = ties
+        self.noise = ties.noise()
+        self.coarse = Nodes(tracks, per_swath=1, fewest=2, most=33)
+        self.fine = Nodes(tracks, per_swath=8, fewest=9, most=257)
+        # A line that crosses the others looks neither towards their bright side nor away from it.
+        longest = max(tracks, key=lambda track: track.length / track.width)
+        self.sides = np.array([track.heading @ longest.heading for track in tracks])
+        self.view = -np.diff(self.sides[ties.strips] * ties.across, axis=0)[0]
+        curvature = -np.diff(ties.across**2, axis=0).T
+        steps, owner = self.coarse.differences([-1, 1])
+        bends, _ = self.coarse.differences([1, -2, 1])
+        smooth_anchors, cloud_anchors = self._anchor_rows(anchors)
+        # Rows: the cells, the anchors, and what is expected of steps, bends and curvature.
+        self._smooth = sparse.block_array(
+            [
+                [self.coarse.between(ties), sparse.csr_array(curvature)],
+                [smooth_anchors, None],
+                [steps, None],
+                [bends, None],
+                [None, sparse.eye_array(1)],
+            ],
+            format="csr",
+        )
+        unclouded = sparse.csr_array((steps.shape[0] + bends.shape[0] + 1, self.fine.size))
+        self._cloud = sparse.vstack([self.fine.between(ties), cloud_anchors, unclouded], "csc")
+        cells = len(ties.ratio)
+        self._targets = np.zeros((self._smooth.shape[0], 2))
+        self._targets[:cells] = np.column_stack([ties.ratio, -self.view])
+        self._targets[cells : cells + len(anchors), 0] = [each.log_light for each in anchors]
+        self._errors = np.r_[
+            np.full(cells, _CELL_CORRELATION * self.noise),
+            np.full(len(anchors), _PANEL_ERROR),
+            _DRIFT / np.sqrt(self.coarse.counts[owner] - 1),
+            np.full(bends.shape[0], _BEND),
+            _CURVATURE,
+        ]
+        self._anchors = slice(cells, cells + len(anchors))
+        self._bends = slice(len(self._errors) - 1 - bends.shape[0], -1)
+
+    def _anchor_rows(self, anchors: list[Anchor]) -> tuple[sparse.csr_array, sparse.csr_array]:
+        strips = np.array([anchor.strip for anchor in anchors])
+        along = np.array([anchor.along or 0.0 for anchor in anchors])
+        placed = np.array([[anchor.along is not None] for anchor in anchors], float)
+        smooth = self.coarse.at(strips, along) * placed + self.coarse.means()[strips] * (1 - placed)
+        return smooth, self.fine.at(strips, along) * placed
+
+    def solve(self, clouded: Bools, cells: Bools | None = None) -> Solution:
+        """The fit in which the `clouded` fine nodes may dip. It sees only the chosen `cells`."""
+        return self._solve(clouded, self._errors, cells)
+
+    def _solve(self, clouded: Bools, errors: Floats, cells: Bools | None = None) -> Solution:
+        count = len(self.ties.ratio)
+        design = sparse.hstack([self._smooth, self._cloud[:, clouded]], "csr")
+        seen = np.ones(len(errors))
+        if cells is not None:
+            seen[:count] = cells
+        # A cloud is smooth enough to bridge a node that no cell sees.
+        steps = self.fine.differences([-1, 1])[0][:, clouded] / 0.3
+        holding = sparse.block_diag([1e-6 * sparse.eye_array(self._smooth.shape[1]), steps.T @ steps])
+        trust = np.ones(len(errors))
+        for _ in range(5):
+            weights = seen * trust / errors**2
+            weighted = design.T * weights
+            solved = splu((weighted @ design + holding).tocsc()).solve(weighted @ self._targets)
+            residuals = self._targets - design @ solved
+            # Cauchy's weights. Panels keep theirs, since only they can reveal the view's slope.
+            previous = trust
+            trust = 1 / (1 + (residuals[:, 0] / (2 * errors)) ** 2)
+            trust[self._anchors] = 1
+            if np.abs(trust - previous).max() < 0.1:
+                break
+        cloud = np.zeros((self.fine.size, 2))
+        cloud[clouded] = solved[self.coarse.size + 1 :]
+        misfit = residuals.T * weights @ residuals
+        smooth = solved[: self.coarse.size]
+        return Solution(smooth, cloud, solved[self.coarse.size], residuals[:count], misfit)
+
+    def find_clouds(self) -> Bools:
+        """The fine nodes at which a strip is in shadow."""
+        errors = self._errors.copy()
+        errors[self._bends] = _STIFF_BEND
+        clouded = np.zeros(self.fine.size, bool)
+        if len(self.ties.ratio) == 0:
+            return clouded
+        residuals = self._solve(clouded, errors).residuals[:, 0]
+        # A straight line through a broad cloud leaves only part of its depth.
+        lasting = np.abs(ndimage.median_filter(residuals, 3))
+        suspects = self.ties.strips[:, lasting > max(CLOUD_DEPTH / 2.5, 3 * self.noise)]
+        if suspects.size == 0:
+            return clouded
+        dips = self._sparsest_dips(np.isin(self.fine.owner, suspects), errors)
+        for strip in np.unique(suspects):
+            own = dips[self.fine.of(strip)]
+            runs, count = ndimage.label(own < -_CLOUD_EDGE)
+            for run in range(1, count + 1):
+                inside = runs == run
+                if np.sum(own[inside] < -max(CLOUD_DEPTH, 3 * self.noise)) >= 2:
+                    clouded[self.fine.of(strip)] |= ndimage.binary_dilation(inside)
+        return clouded
+
+    def _sparsest_dips(self, free: Bools, errors: Floats) -> Floats:
+        """The least shadow in all that explains the cells: a lasso that allows no brightening.
+
+        An overlap shows only that one strip is darker than the other. This finds which one, and so
+        keeps a cloud from brightening the neighbours or the rest of its strip.
+        """
+        design = sparse.hstack([self._smooth, self._cloud[:, free]], "csr")
+        smooth = self._smooth.shape[1]
+        price = 1 / errors[0]
+        penalty = np.full(design.shape[1], 1e-6)
+        penalty[smooth:] = price / CLOUD_DEPTH
+        trust = np.ones(len(errors))
+        for _ in range(3):
+            weighted = design.T * (trust / errors**2)
+            normal = (weighted @ design).tocsc()
+            pull = weighted @ self._targets[:, 0]
+            for _ in range(6):
+                solved = splu(normal + sparse.diags_array(penalty, format="csc")).solve(pull)
+                dips = solved[smooth:]
+                penalty[smooth:] = price * np.where(dips > 0, 30, 1) / (np.abs(dips) + 0.003)
+            scores = (self._targets[:, 0] - design @ solved) / errors
+            trust = 1 / np.sqrt(1 + (scores / 2) ** 2)
+        found = np.zeros(self.fine.size)
+        found[free] = dips
+        return found

@@ -1,0 +1,131 @@
+"""How much brighter one side of every strip looks: the slope of the view angle's effect.
+
+A step in each overlap may be the view angle or a drift of light from strip to strip. To mistake
+one for the other piles the error up across the flight. Four kinds of evidence are weighed:
+
+- panels in several strips, and overlaps of unequal width, which the fit's misfit holds;
+- light changes little between the end of one line and the start of the next;
+- light does not change without limit over a flight;
+- like surfaces are equally bright on both sides of a strip, but for the view angle.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from uavhsi.arrays import Bools, Floats
+from uavhsi.calibration.light_fit import Block, Solution
+from uavhsi.calibration.tracks import Track
+
+#: The slopes that are weighed, and the spread that is expected of them. Half of all flights are
+#: taken to have none, so that a slope which the data cannot support stays at zero.
+_STEEPEST = 0.4
+_USUAL_SLOPE = 0.08
+#: What is expected of log light: in a turn, in a turn that passes under a cloud or changes the
+#: exposure (which one in ten does), and over a whole flight.
+_TURN = 0.008
+_BROKEN_TURN = 0.15
+_FLIGHT = 0.25
+#: A real trend of the crop leaks into the slope of like surfaces by about this much.
+_CROP_TREND = 0.008
+
+
+class Estimate(NamedTuple):
+    value: float
+    error: float
+
+
+def flown_forward(tracks: list[Track], order: list[int]) -> Bools:
+    """Whether each strip was flown along its heading, if the first one in `order` was.
+
+    A drone starts each line at the end that is nearer to where it left the last one.
+    """
+    forward = np.ones(len(tracks), bool)
+    position = tracks[order[0]].ends[1]
+    for strip in order[1:]:
+        ends = tracks[strip].ends
+        forward[strip] = np.hypot(*(ends[0] - position)) <= np.hypot(*(ends[1] - position))
+        position = ends[int(forward[strip])]
+    return forward
+
+
+def view_slope(
+    block: Block,
+    solution: Solution,
+    levels: Floats,
+    order: list[int],
+    courses: list[Bools],
+    like_surfaces: Estimate | None,
+) -> Estimate:
+    """The most probable slope, and the root mean square of its likely error.
+
+    `levels` is the log light that each strip's calibration has removed already. `order` lists the
+    strips as they were flown, and each of `courses` says which of them may have gone forward.
+    """
+    light = solution.smooth.copy()
+    light[:, 0] += levels[block.coarse.owner]
+    means = (block.coarse.means() @ light)[order]
+    slopes = _candidates(means)
+    terms = np.array([np.ones(len(slopes)), slopes])
+    evidence = -0.5 * np.einsum("is,ij,js->s", terms, solution.misfit, terms)
+    evidence += _heavy_tailed((means @ terms).std(axis=0), _FLIGHT)
+    if like_surfaces is not None:
+        doubt = np.hypot(like_surfaces.error, _CROP_TREND)
+        evidence += _heavy_tailed(slopes - like_surfaces.value, doubt)
+    if len(order) > 1:
+        turns = [_turns(block, light, order, forward) @ terms for forward in courses]
+        evidence += _continuity(turns, np.diff(means, axis=0) @ terms)
+    prior = np.gradient(slopes) * np.exp(_normal(slopes, _USUAL_SLOPE))
+    likelihood = np.exp(evidence - evidence.max())
+    posterior = likelihood * prior
+    none = likelihood[slopes == 0][0]
+    total = posterior.sum() + none
+    best = 0.0
+    if none < posterior.sum():
+        best = float(slopes[np.argmax(evidence + _normal(slopes, _USUAL_SLOPE))])
+    squares = posterior @ (slopes - best) ** 2 + none * best**2
+    return Estimate(best, float(np.sqrt(squares / total)))
+
+
+def _candidates(means: Floats) -> Floats:
+    """Slopes to weigh. A wide flight needs fine steps around the one that leaves its light level."""
+    centred = means - means.mean(axis=0)
+    leverage = max(float(centred[:, 1].std()), 1.0)
+    level = -np.mean(centred[:, 0] * centred[:, 1]) / leverage**2
+    close = level + np.linspace(-1, 1, 401) / leverage
+    slopes = np.r_[np.linspace(-_STEEPEST, _STEEPEST, 801), close, 0.0]
+    return np.unique(slopes[np.abs(slopes) <= _STEEPEST].round(9))
+
+
+def _turns(block: Block, light: Floats, order: list[int], forward: Bools) -> Floats:
+    """(turns, 2): the light at the start of each line less that at the end of the one before."""
+    strips = np.array(order)
+    starts = block.coarse.at(strips[1:], 1.0 - forward[strips[1:]]) @ light
+    ends = block.coarse.at(strips[:-1], 1.0 * forward[strips[:-1]]) @ light
+    return starts - ends
+
+
+def _continuity(turns: list[Floats], steps: Floats) -> Floats:
+    """The log likelihood of each slope, over the ways in which a flight's light may behave."""
+    ways = []
+    for jumps in turns:
+        each = np.logaddexp(
+            np.log(0.9) + _normal(jumps, _TURN), np.log(0.1) + _normal(jumps, _BROKEN_TURN)
+        )
+        ways.append(np.log(0.7 / len(turns)) + each.sum(axis=0))
+    # Lines that were all flown one way take equal steps in drifting light.
+    drift = steps.mean(axis=0)
+    steady = _normal(steps - drift, _TURN).sum(axis=0) - _normal(0.0, _TURN / len(steps) ** 0.5)
+    ways.append(np.log(0.15) + steady + _normal(drift, 0.03))
+    # Strips may also have nothing to do with each other.
+    ways += [np.log(0.05) + _normal(steps, size).sum(axis=0) for size in (0.02, 0.06, 0.2)]
+    return np.logaddexp.reduce(ways, axis=0)
+
+
+def _normal(values: Floats | float, deviation: float) -> Floats:
+    return -0.5 * np.square(values / deviation) - np.log(deviation * np.sqrt(2 * np.pi))
+
+
+def _heavy_tailed(values: Floats, scale: float) -> Floats:
+    """The log density of Student's t with six degrees of freedom, but for a constant."""
+    return -3.5 * np.log1p((values / scale) ** 2 / 6)
