@@ -83,11 +83,11 @@ def test_lab_sheet_is_joined_by_id(tmp_path, cube, caplog):
         lab.append(row)
     lab.merge_cells("A2:A3")
     book.save(path := tmp_path / "b.xlsx")
-    with pytest.raises(uavhsi.InputError, match="--average"):
+    with pytest.raises(uavhsi.InputError, match="average_readings"):
         uavhsi.extract(cube, path, lab=f"{path}#lab")
     found = uavhsi.extract(cube, path, lab=f"{path}#lab", average_readings=True)
     assert_array_equal(found["N"], [2.5, np.nan])
-    assert "have no row in b.xlsx#lab: 1-2" in caplog.text and "are not in b.xlsx: 9" in caplog.text
+    assert "are not in b.xlsx: 9" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_band_columns(tmp_path, form):
 
 def test_numbered_bands_ask_for_wavelengths():
     table = pd.DataFrame([[0.1] * 5], columns=[f"B{n}" for n in range(1, 6)])
-    with pytest.raises(uavhsi.WavelengthError, match="--wavelengths"):
+    with pytest.raises(uavhsi.WavelengthError, match="wavelengths="):
         uavhsi.read_spectra(table)
     assert list(uavhsi.read_spectra(table, wavelengths="500:540")) == [
         "500",

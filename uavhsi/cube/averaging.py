@@ -15,6 +15,7 @@ from uavhsi.engine.plan import Program
 from uavhsi.io.levels import nan_quantiles
 from uavhsi.parallel import in_parallel, threads
 
+#: Values read at once: 32 MB of float32 for each thread.
 _BATCH_VALUES = 2**23
 
 
@@ -29,17 +30,16 @@ def average(
     flight: Flight, runs: Runs, shapes: int, mask: Program | None = None, median: bool = False
 ) -> Averages:
     bands = len(flight.wavelengths)
-    sums, counts = np.zeros((2, shapes, bands)), np.zeros((shapes, len(State)), np.int64)
+    sums = np.zeros((2, shapes, bands))
+    counts = np.zeros((shapes, len(State)), np.int64)
     pixels = max(1, min(_BATCH_VALUES // bands, int(runs.sizes(shapes).sum()) // threads() + 1))
     # A mean adds up from any pieces, but a median needs each shape whole.
-    batches = (
-        runs.batches(pixels)
-        if median
-        else runs.take(np.lexsort((runs.left, runs.row))).pieces(pixels)
-    )
-    for owners, part, states in in_parallel(
-        partial(_batch, flight, mask, median), batches, "Extracting"
-    ):
+    if median:
+        batches = runs.batches(pixels)
+    else:
+        batches = runs.take(np.lexsort((runs.left, runs.row))).pieces(pixels)
+    work = partial(_batch, flight, mask, median)
+    for owners, part, states in in_parallel(work, batches, "Extracting"):
         sums[:, owners] += part
         counts[owners] += states
     return Averages(sums[0] / np.where(sums[1] > 0, sums[1], np.nan), counts)
@@ -51,8 +51,10 @@ def _batch(
     """The shapes, their sums above their weights, and their pixels in each state."""
     owners, local = np.unique(runs.owner, return_inverse=True)
     owner, rows, cols = runs._replace(owner=local.astype(np.int32)).pixels()
-    every, reduce = flight.every_band, _medians if median else _sums
-    if (parts := len(rows) * len(every.bands) // (2 * _BATCH_VALUES)) == 0:
+    every = flight.every_band
+    reduce = _medians if median else _sums
+    parts = len(rows) * len(every.bands) // (2 * _BATCH_VALUES)
+    if parts == 0:
         values, state = flight.read(rows, cols, every, mask)
         sums = reduce(values, np.where(state == State.OK, owner, -1), len(owners))
     else:  # too large to hold: find the good pixels, then read them a few bands at a time
@@ -77,7 +79,8 @@ def _medians(values: Floats, owner: Ints, shapes: int) -> Floats:
 
 @summing_kernel
 def _known_sum(line: Floats) -> tuple[float, int]:
-    total, count = 0.0, 0
+    total = 0.0
+    count = 0
     for p in range(len(line)):
         total += np.float64(line[p]) if line[p] == line[p] else 0.0
         count += 1 if line[p] == line[p] else 0
@@ -87,7 +90,9 @@ def _known_sum(line: Floats) -> tuple[float, int]:
 @kernel
 def _sums(values: Floats, owner: Ints, shapes: int) -> Floats:
     """Pixels whose owner is -1 are skipped, and so is NaN."""
-    sums, starts, runs = np.zeros((2, shapes, len(values))), np.zeros(len(owner) + 1, np.int64), 0
+    sums = np.zeros((2, shapes, len(values)))
+    starts = np.zeros(len(owner) + 1, np.int64)
+    runs = 0
     for p in range(1, len(owner) + 1):
         if p == len(owner) or owner[p] != owner[p - 1]:
             runs += 1

@@ -6,9 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from uavhsi.arrays import Array, Bools, Ints
+from uavhsi.arrays import Array, Bools, Floats, Ints
 from uavhsi.errors import InputError
 from uavhsi.io.rasters.grid import Grid, Window
+
+#: A point on the edge between two pixels lies in the later one, whatever rounding does to it.
+_ON_THE_EDGE = 1e-6
 
 
 class Runs(NamedTuple):
@@ -67,12 +70,20 @@ def _counting(starts: Ints, counts: Ints) -> Ints:
 def buffered(shapes: Array, metres: float | Array, grid: Grid) -> Array:
     """Grown, or shrunk by a negative distance, in ground metres whatever the CRS."""
     if not np.isfinite(metres).all():
-        raise InputError(f"The buffer must be a distance in metres, not {metres}.")
-    origin, scale = np.array(grid.transform @ (0, 0)), np.array(grid.metres_per_unit())
+        raise InputError(f"The buffer must be a distance in metres, not {np.max(metres)}.")
+    origin = np.array(grid.transform @ (0, 0))
+    scale = np.array(grid.metres_per_unit())
     local = shapely.transform(shapes, lambda xy: (xy - origin) * scale)
-    return shapely.transform(
-        shapely.buffer(local, metres, quad_segs=32), lambda xy: xy / scale + origin
+    changed = shapely.buffer(local, metres, quad_segs=32)
+    return shapely.transform(changed, lambda xy: xy / scale + origin)
+
+
+def ground_areas(shapes: Array, grid: Grid, window: int = 1) -> Floats:
+    """The square metres of each polygon, or of the window around each point."""
+    areas = np.where(
+        is_point(shapes), window**2 * abs(grid.transform.determinant), shapely.area(shapes)
     )
+    return areas * np.prod(grid.metres_per_unit())
 
 
 def is_point(shapes: Array) -> Bools:
@@ -82,7 +93,7 @@ def is_point(shapes: Array) -> Bools:
 def windows(points: Array, grid: Grid, side: int) -> Array:
     """The square of pixels around each point."""
     x, y = shapely.get_coordinates(shapely.centroid(points)).T
-    at = np.floor(np.array(~grid.transform @ (x, y)) + 1e-6)
+    at = np.floor(np.array(~grid.transform @ (x, y)) + _ON_THE_EDGE)
     # A point just outside must not borrow the pixels that its window reaches.
     inside = ((at >= 0) & (at < [[grid.width], [grid.height]])).all(axis=0)
     first = np.where(inside, at, -side) - side // 2
@@ -95,14 +106,14 @@ def cover(shapes: Array, grid: Grid, window: int = 1) -> tuple[Runs, Bools]:
 
     Also whether each shape reaches beyond the grid.
     """
-    shapes, points = shapes.copy(), is_point(shapes)
+    shapes = shapes.copy()
+    points = is_point(shapes)
     shapes[points] = windows(shapes[points], grid, window)
     local = shapely.transform(shapes, lambda xy: np.column_stack(~grid.transform @ tuple(xy.T)))
     bounds = shapely.bounds(local)
-    beyond = (bounds[:, :2] < -0.5).any(axis=1) | (
-        bounds[:, 2:] > np.add(grid.shape[::-1], 0.5)
-    ).any(axis=1)
-    return _scan(local, grid), beyond
+    before = bounds[:, :2] < -0.5
+    after = bounds[:, 2:] > (grid.width + 0.5, grid.height + 0.5)
+    return _scan(local, grid), (before | after).any(axis=1)
 
 
 def _scan(shapes: Array, grid: Grid) -> Runs:
@@ -114,13 +125,16 @@ def _scan(shapes: Array, grid: Grid) -> Runs:
     rings, ring_part = shapely.get_rings(parts, return_index=True)
     xy, ring = shapely.get_coordinates(rings, return_index=True)
     edges = np.flatnonzero(ring[1:] == ring[:-1])
-    (x0, y0), (x1, y1) = xy[edges].T, xy[edges + 1].T
+    x0, y0 = xy[edges].T
+    x1, y1 = xy[edges + 1].T
     top, bottom = np.clip(np.ceil(np.sort([y0, y1], axis=0) - 0.5), 0, grid.height).astype(np.int32)
-    edge, row = np.repeat(np.arange(len(edges)), bottom - top), _counting(top, bottom - top)
+    edge = np.repeat(np.arange(len(edges)), bottom - top)
+    row = _counting(top, bottom - top)
     x = x0[edge] + (row + 0.5 - y0[edge]) / (y1 - y0)[edge] * (x1 - x0)[edge]
     col = np.clip(np.floor(x + 0.5), 0, grid.width).astype(np.int32)
     owner = part_owner[ring_part[ring[edges]]][edge].astype(np.int32)
     order = np.lexsort((col, row, owner))
-    enter, leave = order[::2], order[1::2]
+    enter = order[::2]
+    leave = order[1::2]
     runs = Runs(owner[enter], row[enter], col[enter], col[leave])
     return runs.take(runs.right > runs.left)

@@ -12,8 +12,9 @@ from uavhsi.engine.filters import convolution, covered
 from uavhsi.errors import InputError, WavelengthError, listing, notice
 from uavhsi.io.rasters.envi import find_header
 from uavhsi.io.rasters.formats import expand
-from uavhsi.io.tables.joins import averaged, id_column, join_lab
+from uavhsi.io.tables.joins import id_column, join_lab
 from uavhsi.io.tables.reading import Table
+from uavhsi.io.tables.repeats import averaged
 from uavhsi.io.tables.spectra_tables import Spectra, load_spectra
 from uavhsi.io.tables.spectrometers import read_scans
 from uavhsi.wavelengths import describe_range
@@ -104,7 +105,6 @@ def _averaged(spectra: Spectra, size: int | None, id: str | None) -> Spectra:
         spectra.table.assign(**{column: samples}),
         samples if size is None else pd.Series(np.arange(len(names)) // size),
         "scans",
-        spectra.name,
     )
     notice(
         f"{len(names)} scans are averaged into {len(table)} samples: {listing(table[column], 4)}."

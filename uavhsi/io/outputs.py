@@ -3,48 +3,113 @@
 import errno
 import os
 import re
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from uavhsi.arrays import PathLike
 from uavhsi.errors import OutputError, listing
+from uavhsi.io.inputs import current_files, record_written
+
+#: The files beside a .shp that belong to it: its fields, index, CRS, encoding and spatial indexes.
+_SHAPEFILE_PARTS = (".dbf", ".shx", ".prj", ".cpg", ".qix", ".sbn", ".sbx")
+#: A folder with one of these is a Zarr store, the only kind of folder that an output replaces.
+_ZARR_MARKS = ("zarr.json", ".zgroup")
+_DISK_FULL = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
+_LONGEST_NAME = 60
+
+
+def shapefile_parts(path: Path) -> list[Path]:
+    """The companions of a shapefile that exist. Any other file has none."""
+    if path.suffix.lower() != ".shp":
+        return []
+    endings = [*_SHAPEFILE_PARTS, *map(str.upper, _SHAPEFILE_PARTS)]
+    return [part for part in map(path.with_suffix, endings) if part.is_file()]
 
 
 def check_output(
-    path: str | os.PathLike[str],
+    path: PathLike,
     overwrite: bool,
     inputs: Iterable[object] = (),
     suffixes: tuple[str, ...] = (),
 ) -> Path:
-    """Refuse an output that cannot or must not be written. Call it before the work starts."""
+    """Refuse an output that cannot or must not be written. Call it before the work starts.
+
+    Whatever the command has read is safe by itself. `inputs` names what it has yet to read.
+    """
     path = Path(path)
     if suffixes and path.suffix.lower() not in suffixes:
         raise OutputError(f"{path} has an ending that cannot be written. Use {listing(suffixes)}.")
-    if path.is_dir():
+    if path.is_dir() and not _is_zarr_store(path):
         raise OutputError(f"{path} is a folder. Name the file to write.")
-    if path.exists():
-        # An input may name a sheet or a layer after a '#'.
-        files = (
-            Path(name)
-            for source in inputs
-            if isinstance(source, str | os.PathLike)
-            for name in (source, str(source).rpartition("#")[0])
+    if path.resolve() in current_files().written:
+        raise _named_twice(path)
+    _check_replaceable(path, shapefile_parts(path), inputs)
+    if path.exists() and not overwrite:
+        raise OutputError(
+            f"{path} exists. Add `overwrite=True` to replace it, or use another name."
         )
-        if any(file.exists() and path.samefile(file) for file in files):
-            raise OutputError(f"{path} is an input, which is never overwritten. Use another name.")
-        if not overwrite:
-            raise OutputError(f"{path} exists. Add --overwrite to replace it, or use another name.")
     return path
+
+
+def check_distinct(*paths: PathLike | None) -> None:
+    """Refuse two outputs of one name, before either is written."""
+    seen = set()
+    for path in map(Path, filter(None, paths)):
+        # Windows and macOS take A.csv and a.csv for one file.
+        name = str(path.resolve()).casefold()
+        if name in seen:
+            raise _named_twice(path)
+        seen.add(name)
+
+
+def _is_zarr_store(path: Path) -> bool:
+    return any((path / mark).exists() for mark in _ZARR_MARKS)
+
+
+def _named_twice(path: Path) -> OutputError:
+    return OutputError(f"Two outputs are called {path}. Give each its own name.")
+
+
+def _check_replaceable(path: Path, companions: list[Path], inputs: Iterable[object] = ()) -> None:
+    """Refuse to replace an input, or a file that only shares its name with a companion."""
+    sources = [*current_files().read, *_named_files(inputs)]
+    for file in filter(Path.exists, [path, *companions]):
+        if any(_overlap(file, source) for source in sources):
+            raise OutputError(f"{file} is an input, which is never overwritten. Use another name.")
+        # A name like map.tif.aux.xml can belong to nothing but map.tif.
+        if not path.exists() and not file.name.startswith(path.name):
+            raise OutputError(
+                f"Writing {path} would replace {file.name}, which is no part of an earlier "
+                f"{path.name}. Move that file, or use another name."
+            )
+
+
+def _named_files(inputs: Iterable[object]) -> Iterator[Path]:
+    for source in inputs:
+        if isinstance(source, str | os.PathLike):
+            yield Path(source)
+            file, mark, _ = str(source).rpartition("#")  # a sheet or a layer
+            if mark:
+                yield Path(file)
+
+
+def _overlap(output: Path, source: Path) -> bool:
+    """Whether they are one file under any name, or the output is a folder that holds the source."""
+    if not source.exists():
+        return False
+    return output.samefile(source) or output.resolve() in source.resolve().parents
 
 
 @contextmanager
 def scratch(folder: Path) -> Iterator[Path]:
     """A hidden folder within `folder`, from which files can be renamed, and which then goes."""
+    # Not mkdtemp: on Windows, files keep that folder's owner-only permissions once moved out.
+    hidden = folder / f".uavhsi-{secrets.token_hex(4)}"
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        hidden = Path(tempfile.mkdtemp(prefix=".uavhsi-", dir=folder))
+        hidden.mkdir(parents=True)
     except OSError as error:
         raise OutputError(f"Cannot write in {folder}: {error.strerror}.") from error
     try:
@@ -56,7 +121,8 @@ def scratch(folder: Path) -> Iterator[Path]:
 def check_space(path: Path, size: int) -> None:
     """Refuse a long write that cannot end well."""
     folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if size > (free := shutil.disk_usage(folder).free):
+    free = shutil.disk_usage(folder).free
+    if size > free:
         raise OutputError(
             f"{path} needs {size / 1e9:.2f} GB while it is written, but {free / 1e9:.2f} GB "
             "are free. Make room, or use another disk."
@@ -70,29 +136,43 @@ def staged(path: Path) -> Iterator[Path]:
     Names that start with a dot are scratch, and go when the folder does.
     """
     with scratch(path.parent) as folder:
+        draft = folder / path.name
         try:
-            yield folder / path.name
+            yield draft
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EFBIG):
+            if error.errno not in _DISK_FULL:
                 raise
             raise OutputError(
                 f"Cannot write {path}: {error.strerror}. Make room, or use another disk."
             ) from error
-        finished = [file for file in folder.iterdir() if not file.name.startswith(".")]
+        companions = [
+            file for file in folder.iterdir() if file != draft and not file.name.startswith(".")
+        ]
+        outdated = shapefile_parts(path)
+        _check_replaceable(path, [*outdated, *(path.with_name(file.name) for file in companions)])
+        for file in outdated:
+            _move(file, folder / f".old{file.suffix}", file)
+        if _is_zarr_store(path):
+            _move(path, folder / ".old", path)
         # The named file goes last: once it is there, so is the rest.
-        for file in dict.fromkeys(
-            [*(f for f in finished if f.name != path.name), folder / path.name]
-        ):
-            try:
-                file.replace(path.with_name(file.name))
-            except OSError as error:
-                raise OutputError(
-                    f"Cannot replace {path.with_name(file.name)}: {error.strerror}. "
-                    "Close it in other programs, or use another name."
-                ) from error
+        for file in [*companions, draft]:
+            target = path.with_name(file.name)
+            _move(file, target, target)
+            record_written(target)
+
+
+def _move(source: Path, target: Path, shown: Path) -> None:
+    try:
+        source.replace(target)
+    except OSError as error:
+        raise OutputError(
+            f"Cannot replace {shown}: {error.strerror}. "
+            "Close it in other programs, or use another name."
+        ) from error
 
 
 def file_name(text: str) -> str:
     """A user's name for something, as part of a file's name on any system."""
-    name = re.sub(r"[^\w-]+", "_", text).strip("_")[:60] or "_"
-    return f"{name}_" if re.fullmatch(r"(?i)con|prn|aux|nul|(com|lpt)\d", name) else name
+    name = re.sub(r"[^\w-]+", "_", text).strip("_")[:_LONGEST_NAME] or "_"
+    is_device = re.fullmatch(r"(?i)con|prn|aux|nul|(com|lpt)\d", name)  # on Windows
+    return f"{name}_" if is_device else name

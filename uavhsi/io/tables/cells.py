@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from uavhsi.arrays import Floats
-from uavhsi.errors import InputError, listing, notice, suggestion
+from uavhsi.errors import InputError, listing, suggestion
+from uavhsi.findings import notice
+from uavhsi.io.text import STATED
 
 MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "-", "--", "–", "—", ".", "?", "nd"}
 MISSING |= {"n.d.", "#n/a", "#nv", "#div/0!", "#value!", "#num!", "#ref!", "<na>"}
@@ -37,6 +39,15 @@ def find_column(table: pd.DataFrame, name: str, where: str) -> str:
             raise InputError(f"{where} has several columns like '{name}': {listing(found)}.")
     words = [str(column) for column in table.columns if not re.fullmatch(r"[\d.]+", str(column))]
     raise InputError(f"{where} has no column '{name}'. {suggestion(name, words)}")
+
+
+def stated_column(table: pd.DataFrame, role: str) -> str | None:
+    """The column to which the user has given a role, if this table has it."""
+    name = STATED.get().column_names.get(role)
+    if name is None:
+        return None
+    spellings = (key(name), key(f"column {name}"))
+    return next((column for column in table.columns if key(column) in spellings), None)
 
 
 def is_identifier(name: object) -> bool:
@@ -74,7 +85,8 @@ def decimal_mark(cells: pd.DataFrame) -> str | None:
 def typed(cells: pd.Series, decimal: str | None, where: str) -> pd.Series:
     """Numbers if the column holds numbers and nothing is lost by it; otherwise its text."""
     words = cells.str.strip().str.replace(f"^'(?={FORMULA})", "", regex=True)
-    words, text = words.where(words != ""), _plain(cells)
+    words = words.where(words != "")
+    text = _plain(cells)
     if text.str.lower().isin(["true", "false"]).all() and len(text) == len(cells) > 0:
         return text.str.lower() == "true"
     marks = _marks(text)
@@ -86,16 +98,17 @@ def typed(cells: pd.Series, decimal: str | None, where: str) -> pd.Series:
         marks = [decimal or "."]
         if not text.str.contains(marks[0], regex=False).any():
             example = text[text.str.contains("[.,]")].iloc[0]
-            notice(f"{where}: '{example}' in '{cells.name}' is read as a number of thousands.")
+            notice(
+                "thousands_mark",
+                f"{where}: '{example}' in '{cells.name}' is read as a number of thousands.",
+                subject=where,
+            )
     values = _parsed(text, marks[0], cells.index)
     if values.notna().all() and not text.str.contains("[.,eE]").any():
         return values.astype(np.int64)
     # 1.1 and 1.10 are two plots, though one number.
-    return (
-        values
-        if values.nunique() == text.str.replace(r"[.,]0*$", "", regex=True).nunique()
-        else words
-    )
+    spellings = text.str.replace(r"[.,]0*$", "", regex=True)
+    return values if values.nunique() == spellings.nunique() else words
 
 
 def numbers(table: pd.DataFrame, column: str, where: str) -> Floats:
@@ -128,6 +141,14 @@ def labels(cells: pd.Series) -> pd.Series:
     return text.where(text != "")
 
 
+def holds_numbers(cells: pd.Series) -> bool:
+    """Whether a column is one of numbers, though a few of its cells may hold text."""
+    if cells.dtype.kind in "fiu":
+        return True
+    text = _plain(cells)
+    return not is_identifier(cells.name) and text.str.fullmatch(r"[-+]?\d*[.,]?\d+").mean() > 0.5
+
+
 def with_columns(table: pd.DataFrame, added: dict[str, Any]) -> pd.DataFrame:
     """The table with new columns. One of the user's that has such a name becomes ``input_…``."""
     taken = {str(name).casefold() for name in [*table.columns, *added]}
@@ -138,7 +159,10 @@ def with_columns(table: pd.DataFrame, added: dict[str, Any]) -> pd.DataFrame:
             while renamed[name].casefold() in taken:
                 renamed[name] = f"input_{renamed[name]}"
     if renamed:
-        notice(f"Columns are renamed to make room for results: {listing(renamed.values())}.")
+        notice(
+            "columns_renamed",
+            f"Columns are renamed to make room for results: {listing(renamed.values())}.",
+        )
     return pd.concat(
         [table.rename(columns=renamed), pd.DataFrame(added, index=table.index)], axis=1
     )

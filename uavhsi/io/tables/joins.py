@@ -1,138 +1,296 @@
-"""Joining lab results to sample places by ID, and averaging repeated readings."""
+"""Joining lab sheets to samples or plots by ID, for one visit."""
 
-import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
-from uavhsi.errors import InputError, listing, notice
-from uavhsi.io.tables import cells
-from uavhsi.io.tables.reading import Table, read_table, table_name
+from uavhsi.errors import InputError, listing
+from uavhsi.findings import notice
+from uavhsi.io.tables import cells, visits
+from uavhsi.io.tables.ids import comparable, id_column, row_ids, row_keys, shared_id
+from uavhsi.io.tables.measurements import missing_codes, without_codes
+from uavhsi.io.tables.reading import Table, read_table, sheets_of, table_name
+from uavhsi.io.tables.repeats import SHEET, by_trait, mean_readings
+from uavhsi.io.tables.visits import Dates, Visit
 
-_VISIT = re.compile(r"(?:sampl(?:e|ing)|growth)?(?:date|stage|day|doy|year|season|campaign)")
+__all__ = ["Lab", "id_column", "join_lab", "lab_tables", "samples_of_visit", "shared_id"]
 
-
-def id_column(table: pd.DataFrame, name: str | None, where: str) -> str:
-    """The named column, or else the first that is called like an ID."""
-    if name is not None:
-        return cells.find_column(table, name, where)
-    for column in table.columns:
-        if cells.is_identifier(column):
-            return column
-    raise InputError(f"{where} has no ID column among {listing(table.columns)}. Name it with --id.")
+Lab = Table | Sequence[Table]
 
 
-def shared_id(
-    samples: pd.DataFrame, lab: pd.DataFrame, names: tuple[str, str], id: str | None
-) -> tuple[str, str]:
-    if id is not None:
-        left, _, right = id.partition("=")
-        return id_column(samples, left, names[0]), id_column(lab, right or left, names[1])
-    in_lab = {cells.key(name): name for name in lab.columns}
-    shared = [name for name in samples if cells.key(name) in in_lab and cells.is_identifier(name)]
-    if shared:  # of 'plot' and 'tree', the one that tells the samples apart
-        best = max(shared, key=lambda name: samples[name].nunique())
-        return best, in_lab[cells.key(best)]
-    found = id_column(samples, None, names[0]), id_column(lab, None, names[1])
-    notice(f"'{found[0]}' of {names[0]} is matched with '{found[1]}' of {names[1]}.")
-    return found
+class _Sheet(NamedTuple):
+    name: str
+    #: The name of the sheet or the trait alone.
+    title: str
+    rows: pd.DataFrame
+    #: The ID column of the samples, and of these rows.
+    left: str
+    right: str
 
-
-def averaged(table: pd.DataFrame, by: pd.Series, count: str, where: str) -> pd.DataFrame:
-    """One row for each value of `by`: the mean of numbers, and text where the rows agree."""
-    groups = table.groupby(by, sort=False)
-    numeric = [name for name, kind in table.dtypes.items() if kind.kind in "fiu"]
-    others = table.columns.difference(numeric, sort=False)
-    agree = groups[others].nunique() <= 1
-    if mixed := [name for name in others if not agree[name].all() and _mostly_numbers(table[name])]:
-        values = {name: cells.numbers(table, name, where) for name in mixed}
-        return averaged(table.assign(**values), by, count, where)
-    result = pd.concat([groups[others].first().where(agree), groups[numeric].mean()], axis=1)
-    whole = [
-        name for name in numeric if table[name].dtype.kind in "iu" and (result[name] % 1 == 0).all()
-    ]
-    size = groups.size().rename(count)
-    return pd.concat([result[table.columns].astype(dict.fromkeys(whole, int)), size], axis=1)
-
-
-def _mostly_numbers(column: pd.Series) -> bool:
-    numbers = column.dropna().astype(str).str.fullmatch(r"[-+]?[\d.,]+")
-    return not cells.is_identifier(column.name) and numbers.mean() > 0.5
-
-
-def _of_one_visit(lab: pd.DataFrame, id: str, date: str | None, name: str) -> pd.DataFrame:
-    """Readings from different visits are not repeats, and must never be averaged."""
-    columns = [column for column in lab.columns if _VISIT.fullmatch(cells.key(column))]
-    # A meter's time of day tells readings apart, not visits.
-    visits = {
-        c: cells.labels(lab[c]).str.replace(r"[ t]\d\d?:\d\d.*", "", regex=True) for c in columns
-    }
-    matches = (values.isin([str(date).strip().casefold()]) for values in visits.values())
-    kept = next((match for match in matches if match.any()), pd.Series(True, lab.index))
-    for column, values in visits.items():
-        if values[kept].groupby(cells.labels(lab[id])[kept]).nunique().gt(1).any():
-            raise InputError(
-                f"{name} has IDs at several values of '{column}' "
-                f"({listing(values.dropna().unique())}). "
-                "Give one of them as --date or as the flight's name, or give each its own sheet."
-            )
-    return lab[kept]
+    @property
+    def ids(self) -> pd.Series:
+        return cells.labels(self.rows[self.right])
 
 
 def join_lab(
     samples: Table,
-    lab: Table,
+    lab: Lab,
     *,
     id: str | None = None,
     average: bool = False,
-    date: str | None = None,
+    average_over: str | Sequence[str] = (),
+    date: Dates = None,
+    other_dates: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """Add lab results to samples by ID. Every sample keeps its row; unmatched IDs are reported.
+    """Add lab results to samples or plots by ID. Those that were not measured keep their rows.
 
-    Args:
-        id: The ID column, or ``name=plot`` where the two tables call it differently.
-        average: Average the lab's repeated readings of one ID, which are otherwise an error.
-        date: If the lab has an ID at several dates or stages, the one whose rows to take.
+    Parameters
+    ----------
+    samples : path or DataFrame
+        The samples or plots.
+    lab : path or DataFrame, or a list of them
+        The results. A workbook stands for all of its sheets that hold the IDs, and
+        ``book.xlsx#Lab`` for one. A long sheet (plot, trait, value) gives a column for each trait.
+    id : str, optional
+        The ID column, or ``name=plot`` where the tables call it differently. By default, it is
+        found from the values that the tables share.
+    average : bool
+        Average the repeated readings of one ID, which are otherwise an error.
+    average_over : str or list of str
+        Columns to average over although the readings differ between their values, such as the
+        level of a leaf in the canopy. It implies `average`.
+    date : str or list of str, optional
+        The visit whose rows to take: a date, a month or a growth stage. Rows up to six days from
+        a date count as its own.
+    other_dates : list of str
+        The labels of other flights that the same sheets serve. Their rows are never taken.
+
+    Returns
+    -------
+    DataFrame
+        The samples' columns and then the lab's, with ``readings`` counting what was averaged.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> plots = pd.DataFrame({"plot": [1, 2]})
+    >>> lab = pd.DataFrame({"plot": 1, "stage": ["May", "May", "June"], "SPAD": [40, 43, 50]})
+    >>> uavhsi.join_lab(plots, lab, average=True, date="may")["SPAD"].tolist()
+    [41.5, nan]
     """
-    names = table_name(samples), table_name(lab)
-    table, results = read_table(samples), pd.DataFrame(read_table(lab))
-    left, right = shared_id(table, results, names, id)
-    results = _of_one_visit(results, right, date, names[1])
-    wanted, offered = cells.labels(table[left]), cells.labels(results[right])
-    # A spreadsheet turns 007 into 7. They are one ID, unless either table has both.
-    short = [ids.str.replace(r"^0+(?=\d+$)", "", regex=True) for ids in (wanted, offered)]
-    if [ids.nunique() for ids in short] == [wanted.nunique(), offered.nunique()]:
-        wanted, offered = short
-    if (blank := offered.isna()).any():
-        notice(f"{names[1]}: {blank.sum()} rows have no ID, and are left out.")
-        results, offered = results[~blank], offered[~blank]
-    repeated = results[right][offered.duplicated()].unique()
-    if len(repeated) and not average:
-        raise InputError(
-            f"{names[1]} has several rows for the IDs {listing(repeated)}. Add --average if they "
-            "are repeated readings."
-        )
-    spare = results[right][~offered.isin(wanted)].unique()
-    results = results.drop(columns=[right, "geometry"], errors="ignore")
-    results = (
-        averaged(results, offered, "readings", names[1]) if average else results.set_index(offered)
-    )
-    missing = table[left][~wanted.isin(offered)]
-    if len(missing) == len(table):
-        raise InputError(
-            f"No ID of {names[0]} ({listing(table[left], 3)}) is in {names[1]} "
-            f"({listing(spare, 3)}). Name the columns that match with --id, like --id name=plot."
-        )
-    for ids, what in (
-        (missing, f"of {names[0]} have no row in {names[1]}"),
-        (spare, f"of {names[1]} are not in {names[0]}"),
-        (table[left][wanted.duplicated() & wanted.notna()].unique(), f"are repeated in {names[0]}"),
-    ):
-        if len(ids):
-            notice(f"{len(ids)} IDs {what}: {listing(ids)}.")
-    taken = set(map(cells.key, table.columns))
-    results = results.rename(
-        columns=lambda name: f"{name}_lab" if cells.key(name) in taken else name
-    )
-    joined = pd.concat([table, results.reindex(wanted).set_axis(table.index)], axis=1)
-    joined.attrs["name"] = names[0]
+    name = table_name(samples)
+    table = read_table(samples)
+    visit = Visit.of(date, other_dates)
+    over = [average_over] if isinstance(average_over, str) else list(average_over)
+    sheets = _stacked(list(_sheets(table, name, lab, id)))
+    sheets = [part for sheet in sheets for part in _traits(sheet, visit)]
+    sheets, is_dated = _of_visit(sheets, visit)
+    table = _places_of_visit(table, sheets[0].left, visit, is_dated, name)
+    joined = table
+    for number, sheet in enumerate(sheets):
+        results = _results(table, name, sheet, average or bool(over), over)
+        joined = _beside(joined, results, sheet.title if number else "lab")
+    joined.attrs["name"] = name
     return joined
+
+
+def samples_of_visit(samples: Table, visit: Visit) -> pd.DataFrame:
+    """The rows of a visit, in a table of samples that holds its own results."""
+    name = table_name(samples)
+    table = read_table(samples)
+    rows, column = visits.rows_of_visit(table, row_ids(table), visit, name)
+    if column is not None and len(rows) == 0:
+        raise visits.not_sampled(table, column, visit, name)
+    rows = rows.copy(deep=False)
+    rows.attrs["name"] = name
+    return rows
+
+
+def lab_tables(lab: Lab | None) -> list[Table]:
+    if lab is None:
+        return []
+    return list(lab) if isinstance(lab, list | tuple) else [lab]
+
+
+def _sheets(table: pd.DataFrame, name: str, lab: Lab, id: str | None) -> Iterator[_Sheet]:
+    """Each table of results. A workbook may also hold notes, or the samples themselves."""
+    if not lab_tables(lab):
+        raise InputError("`lab=` names no table.")
+    for source in lab_tables(lab):
+        parts = sheets_of(source)
+        faults = {}
+        for part in parts:
+            try:
+                sheet = _sheet(table, name, part, id)
+            except InputError as error:
+                faults[table_name(part)] = error
+                continue
+            if len(parts) == 1 or not sheet.rows.equals(table):
+                yield sheet
+        if len(faults) == len(parts):
+            raise next(iter(faults.values()))
+        for skipped, fault in faults.items():
+            notice("sheet_skipped", f"{skipped} is passed over. {fault}", subject=skipped)
+
+
+def _sheet(table: pd.DataFrame, name: str, source: Table, id: str | None) -> _Sheet:
+    where = table_name(source)
+    rows = pd.DataFrame(read_table(source)).drop(columns="geometry", errors="ignore")
+    rows = rows.reset_index(drop=True)
+    left, right = shared_id(table, rows, (name, where), id)
+    wanted, offered = comparable(table[left], rows[right])
+    if not wanted.dropna().isin(offered).any():
+        raise InputError(
+            f"No ID of {name} ({listing(table[left], 3)}) is in {where} "
+            f"({listing(rows[right], 3)}). Name the columns that match, like `id=name=plot`."
+        )
+    title = where.partition("#")[2] or Path(where).stem
+    return _Sheet(where, title, rows, left, right)
+
+
+def _stacked(sheets: list[_Sheet]) -> list[_Sheet]:
+    """Sheets with the same columns, such as one for each date, as one with a column of titles."""
+    alike: dict[frozenset[str], list[_Sheet]] = {}
+    for sheet in sheets:
+        alike.setdefault(frozenset(map(cells.key, sheet.rows.columns)), []).append(sheet)
+    return [group[0] if len(group) == 1 else _stack(group) for group in alike.values()]
+
+
+def _stack(sheets: list[_Sheet]) -> _Sheet:
+    first = sheets[0]
+    spelling = {cells.key(name): name for name in first.rows.columns}
+    parts = [sheet.rows.rename(columns=lambda name: spelling[cells.key(name)]) for sheet in sheets]
+    titled = [part.assign(**{SHEET: sheet.title}) for part, sheet in zip(parts, sheets)]
+    name = listing((sheet.name for sheet in sheets), 3)
+    return first._replace(name=name, rows=pd.concat(titled, ignore_index=True))
+
+
+def _traits(sheet: _Sheet, visit: Visit) -> list[_Sheet]:
+    found = visits.find_visit(sheet.rows, sheet.ids, visit, sheet.name)
+    parts = by_trait(sheet.rows, sheet.right, found[0] if found else None, sheet.name)
+    if parts is None:
+        return [sheet]
+    notice(
+        "long_sheet",
+        f"{sheet.name} has a row for each trait, and gives the columns {listing(parts)}.",
+        subject=sheet.name,
+    )
+    return [sheet._replace(title=trait, rows=rows) for trait, rows in parts.items()]
+
+
+def _of_visit(sheets: list[_Sheet], visit: Visit) -> tuple[list[_Sheet], bool]:
+    """The sheets with only the visit's rows, and whether any of them states its visits."""
+    chosen = []
+    dated = []
+    for sheet in sheets:
+        rows, column = visits.rows_of_visit(sheet.rows, sheet.ids, visit, sheet.name)
+        chosen.append(sheet._replace(rows=rows))
+        if column is not None:
+            dated.append((sheet, column))
+    if not any(len(sheet.rows) for sheet in chosen):
+        sheet, column = dated[0]
+        raise visits.not_sampled(sheet.rows, column, visit, sheet.name)
+    return chosen, bool(dated)
+
+
+def _places_of_visit(
+    table: pd.DataFrame, id: str, visit: Visit, lab_is_dated: bool, name: str
+) -> pd.DataFrame:
+    """The samples of the visit. Beside a lab sheet, their date may only be that of a survey."""
+    ids = cells.labels(table[id])
+    is_repeated = ids.dropna().duplicated().any()
+    if lab_is_dated and not is_repeated:
+        return table
+    rows, column = visits.rows_of_visit(table, ids, visit, name)
+    if len(rows) or column is None:
+        return rows
+    if visits.visit_labels(table[column]).nunique() == 1:
+        return table
+    raise visits.not_sampled(table, column, visit, name)
+
+
+def _results(
+    table: pd.DataFrame, name: str, sheet: _Sheet, average: bool, over: list[str]
+) -> pd.DataFrame:
+    """A sheet's results, with one row for each of the table's."""
+    wanted, offered, used = row_keys(table, sheet.rows, sheet.left, sheet.right)
+    _report_unmatched(table, name, sheet, wanted, offered)
+    rows = sheet.rows[offered.notna()]
+    offered = offered.dropna()
+    results = rows.drop(columns=used)
+    repeated = rows[sheet.right][offered.duplicated()].unique()
+    if len(repeated):
+        # IDs as they were typed read better in findings.
+        shown = offered if len(used) > 1 else rows[sheet.right].groupby(offered).transform("first")
+        means = mean_readings(results, shown.astype(str), over, sheet.name)
+        if not average:
+            raise InputError(
+                f"{sheet.name} has several rows for the IDs {listing(repeated)}. Add "
+                "`average_readings=True` if they are repeated readings."
+            )
+        results = means.set_axis(offered.unique())
+    else:
+        results = _without_codes(results, sheet.name).set_axis(offered)
+        if average:
+            results["readings"] = 1
+    return results.reindex(wanted).set_axis(table.index)
+
+
+def _without_codes(results: pd.DataFrame, where: str) -> pd.DataFrame:
+    numeric = [name for name, kind in results.dtypes.items() if kind.kind in "fi"]
+    coded = [name for name in numeric if len(missing_codes(cells.numbers(results, name, where)))]
+    return results.assign(**{name: without_codes(results, name, where) for name in coded})
+
+
+def _report_unmatched(
+    table: pd.DataFrame, name: str, sheet: _Sheet, wanted: pd.Series, offered: pd.Series
+) -> None:
+    """Results that find no sample are lost. Samples without results were just not measured."""
+    blank = offered.isna().sum()
+    if blank:
+        notice(
+            "rows_without_id",
+            f"{sheet.name}: {blank} rows have no ID, and are left out.",
+            severity="caution",
+            subject=sheet.name,
+            rows=blank,
+        )
+    spare = sheet.rows[sheet.right][offered.notna() & ~offered.isin(wanted)].unique()
+    if len(spare):
+        notice(
+            "ids_unmatched",
+            f"{len(spare)} IDs of {sheet.name} are not in {name}: {listing(spare)}.",
+            severity="caution",
+            subject=sheet.name,
+            ids=len(spare),
+        )
+    repeated = table[sheet.left][wanted.duplicated() & wanted.notna()].unique()
+    if len(repeated):
+        notice(
+            "ids_repeated",
+            f"{len(repeated)} IDs are repeated in {name}: {listing(repeated)}.",
+            subject=name,
+            ids=len(repeated),
+        )
+
+
+def _beside(table: pd.DataFrame, results: pd.DataFrame, suffix: str) -> pd.DataFrame:
+    """Both tables' columns. Two of one name become one if they agree; else the new is renamed."""
+    table = table.copy(deep=False)
+    for name, column in results.items():
+        twin = next((own for own in table.columns if cells.key(own) == cells.key(name)), None)
+        if twin is not None and _agree(table[twin], column):
+            if column[table[twin].isna()].notna().any():
+                table[twin] = table[twin].combine_first(column)
+            continue
+        while cells.key(name) in map(cells.key, table.columns):
+            name = f"{name}_{suffix}"
+        table[name] = column
+    return table
+
+
+def _agree(first: pd.Series, second: pd.Series) -> bool:
+    both = first.notna() & second.notna()
+    return bool((cells.labels(first[both]) == cells.labels(second[both])).all())

@@ -1,36 +1,42 @@
 """Points and polygons from any table, in the CRS of a raster."""
 
-import re
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import permutations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import shapely
-from pyproj import CRS, Transformer
+from pyproj import CRS, Geod, Transformer
+from pyproj.exceptions import ProjError
 
-from uavhsi.arrays import Array, Bools, Floats
-from uavhsi.errors import InputError, listing, notice
+from uavhsi.arrays import Array
+from uavhsi.errors import InputError, listing
+from uavhsi.findings import notice
 from uavhsi.io.rasters.grid import Grid, parse_crs
 from uavhsi.io.tables import cells
+from uavhsi.io.tables.band_columns import band_columns
+from uavhsi.io.tables.coordinates import (
+    are_rounded_degrees,
+    coordinate_columns,
+    in_degrees,
+    points_in,
+    rounding_error,
+)
 from uavhsi.io.tables.reading import Table, read_table, table_name
 
-_UNIT = r"(?:m|ft|deg|degrees?|dd|utm\w{0,3}|wgs84|coord(?:inate)?s?|°)?"
-_PREFIX = r"(?:gps|gnss|rtk|utm|point|coord|map|decimal)?"
-#: Pairs of coordinate columns, the least ambiguous first.
-_PAIRS = [
-    ("lon|long|lng|longitude|经度|länge|laenge", "lat|latitude|纬度|breite"),
-    ("easting|east|rechtswert", "northing|north|hochwert"),
-    ("x", "y"),
-    ("e", "n"),
-]
-_RTK_COLUMN = re.compile(
-    r"solution(?:status|type)?|(?:rtk|gps|gnss|fix)(?:status|type|quality)?|fixed"
-)
-_FIXED = re.compile(r"(?:rtk)?fix(?:ed)?(?:rtk)?|4|true|yes|固定解?")
-_DEGREES = re.compile(
-    r"""(?i)([NSEW-]?)\s*(\d+(?:[.,]\d+)?)\s*[°ºd]?\s*(?:(\d+(?:[.,]\d+)?)\s*['′’]\s*"""
-    r"""(?:(\d+(?:[.,]\d+)?)\s*(?:["″”]|'')?)?)?\s*([NSEW]?)"""
-)
+__all__ = ["Places", "coordinate_columns", "read_places", "reprojected", "stated_shapes"]
+
+#: Modern datums differ by less than this many metres, and a base station serves drone and rover.
+_SAME_DATUM = 2.0
+#: The error in metres where no shift between two different datums is known.
+_UNKNOWN_SHIFT = 100.0
+#: Two pairs of coordinates name one point if they agree within so many of their errors.
+_AGREEMENT = 3
+#: So many columns of numbers are tried as coordinates, where no name says which they are.
+_MOST_TRIED = 12
+_FAR_AWAY = 1e12
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,129 +46,244 @@ class Places:
     table: pd.DataFrame
     #: One shapely geometry (or None) for each row, in the raster's CRS.
     shapes: Array
-
-    @property
-    def unfixed(self) -> Bools:
-        """Rows whose RTK solution is stated, and is not a fixed one."""
-        for name in self.table.columns:
-            if _RTK_COLUMN.fullmatch(cells.key(name)):
-                stated = cells.labels(self.table[name]).fillna("").map(cells.key)
-                return np.array([bool(word) and not _FIXED.fullmatch(word) for word in stated])
-        return np.zeros(len(self.table), bool)
+    #: Metres by which they may all be off, from a shift of datum or from rounded degrees.
+    doubt: float = 0.0
 
 
-def coordinate_columns(table: pd.DataFrame) -> list[tuple[str, str]]:
-    """Each pair of columns that holds coordinates, x first."""
-    keys = {name: cells.key(name) for name in table.columns if not str(name)[:1].isdigit()}
+class _Placing(NamedTuple):
+    """One way to put a table on a raster."""
 
-    def named(words: str) -> str | None:
-        pattern = re.compile(f"{_PREFIX}(?:{words}){_UNIT}")
-        found = [name for name, key in keys.items() if pattern.fullmatch(key)]
-        return next((name for name in found if table[name].notna().any()), None)
-
-    return [(x, y) for x, y in (map(named, pair) for pair in _PAIRS) if x and y]
+    shapes: Array
+    crs: CRS
+    #: The shapes in the raster's CRS.
+    placed: Array
 
 
 def read_places(source: Table, grid: Grid, raster: str, crs: object = None) -> Places:
     """The points or polygons of a table, once at least one of them is known to lie on the grid."""
+    name = table_name(source)
+    table = read_table(source).reset_index(drop=True)
+    if grid.crs is None:
+        return _without_crs(table, name, grid, raster, crs)
+    target = CRS.from_wkt(grid.crs.to_wkt())
+    is_typed = not _has_shapes(table)
+    pairs = coordinate_columns(table) if is_typed else []
+    if is_typed and not pairs:
+        pairs = [_pair_that_lands(table, name, grid, target, _parsed(crs))]
+        shapes, own = points_in(table, pairs[0], name), _parsed(crs)
+    else:
+        shapes, own = stated_shapes(table, name, crs)
+    _require_coordinates(shapes, name)
+    best = _placing(shapes, own, grid, target)
+    if own is None and len(pairs) > 1:
+        best = _best_pair(table, name, pairs[1:], best, grid, target)
+    if own is None and not best.crs.is_geographic:
+        notice(
+            "crs_assumed",
+            f"{name} states no CRS, so it is taken to be in {best.crs.name}, like {raster}.",
+            subject=name,
+        )
+    if not _lands(best.placed, grid):
+        raise _misplaced(name, best, grid, raster, target)
+    doubt = _datum_error(best, target)
+    if is_typed and are_rounded_degrees(best.shapes):
+        doubt = float(np.hypot(doubt, rounding_error(best.shapes)))
+    table = _with_geometry(table, best.shapes).set_crs(best.crs, allow_override=True)
+    return Places(name, table, best.placed, doubt)
+
+
+def _without_crs(table: pd.DataFrame, name: str, grid: Grid, raster: str, crs: object) -> Places:
+    shapes, own = stated_shapes(table, name, crs)
+    _require_coordinates(shapes, name)
+    if own is not None or not _lands(shapes, grid):
+        raise InputError(
+            f"{raster} has no CRS, so {name} cannot be placed on it. Give the cube its CRS when "
+            "you open it, or place it with ground control points."
+        )
+    notice(
+        "crs_assumed",
+        f"Neither {raster} nor {name} has a CRS. Coordinates are taken as the cube's own.",
+        subject=name,
+    )
+    return Places(name, _with_geometry(table, shapes), shapes)
+
+
+def _require_coordinates(shapes: Array, name: str) -> None:
+    if not shapely.get_num_coordinates(shapes).any():
+        raise InputError(f"{name} has no coordinates in any row.")
+
+
+def _with_geometry(table: pd.DataFrame, shapes: Array) -> pd.DataFrame:
     import geopandas
 
-    table, name = read_table(source).reset_index(drop=True), table_name(source)
-    shapes, own = stated_shapes(table, name, crs)
-    if not isinstance(table, geopandas.GeoDataFrame):
-        table = table.drop(columns="geometry", errors="ignore")
-        table = geopandas.GeoDataFrame(table, geometry=geopandas.GeoSeries(shapes))
-    if not shapely.is_geometry(shapes).any():
-        raise InputError(f"{name} has no coordinates in any row.")
-    if grid.crs is None:
-        if own is not None or not _lands(shapes, grid):
-            raise InputError(
-                f"{raster} has no CRS, so {name} cannot be placed on it. Give one with --cube-crs, "
-                "or place the cube with ground control points (--gcps)."
-            )
-        notice(f"Neither {raster} nor {name} has a CRS. Coordinates are taken as the cube's own.")
-        return Places(name, table, shapes)
-    target = CRS.from_wkt(grid.crs.to_wkt())
-    if own is None:
-        own = CRS(4326) if _in_degrees(shapes) and not _lands(shapes, grid) else target
-        if not own.is_geographic:
-            notice(f"{name} states no CRS, so it is taken to be in that of {raster}: {own.name}.")
-    placed = reprojected(shapes, own, target)
-    # A coordinate that cannot be projected is far outside, but must stay a number.
-    placed = shapely.transform(
-        placed, lambda xy: np.nan_to_num(xy, nan=1e12, posinf=1e12, neginf=1e12)
-    )
-    if not _lands(placed, grid):
-        swapped = reprojected(shapely.transform(shapes, lambda xy: xy[:, ::-1]), own, target)
-        raise _misplaced(name, shapes, own, grid, raster, _lands(swapped, grid))
-    return Places(name, table.set_crs(own, allow_override=True), placed)
+    if getattr(table, "active_geometry_name", None):
+        return table
+    table = table.drop(columns="geometry", errors="ignore")
+    return geopandas.GeoDataFrame(table, geometry=geopandas.GeoSeries(shapes))
+
+
+def _parsed(crs: object) -> CRS | None:
+    return None if crs is None else CRS.from_wkt(parse_crs(crs).to_wkt())
+
+
+def _written_shapes(table: pd.DataFrame) -> list[str]:
+    return [column for column in table.columns if cells.key(column) in ("wkt", "geometry")]
+
+
+def _has_shapes(table: pd.DataFrame) -> bool:
+    return bool(getattr(table, "active_geometry_name", None) or _written_shapes(table))
 
 
 def stated_shapes(table: pd.DataFrame, name: str, crs: object) -> tuple[Array, CRS | None]:
     """The shapes as the table holds them, and their CRS if the user or the file states one."""
-    given = None if crs is None else CRS.from_wkt(parse_crs(crs).to_wkt())
+    given = _parsed(crs)
     if getattr(table, "active_geometry_name", None):
         return np.asarray(table.geometry.array, object), given or table.crs
-    return _shapes_in_columns(table, name, given)
+    if written := _written_shapes(table):
+        text = table[written[0]].astype(object)
+        text = text.where(text.notna(), None).to_numpy()
+        return shapely.from_wkt(text, on_invalid="ignore"), given
+    pairs = coordinate_columns(table)
+    if not pairs:
+        raise _no_coordinates(table, name)
+    points = points_in(table, pairs[0], name)
+    # A rover exports both kinds. A projected CRS speaks of the projected pair.
+    if len(pairs) > 1 and given is not None and not given.is_geographic and in_degrees(points):
+        points = points_in(table, pairs[1], name)
+    return points, given
+
+
+def _no_coordinates(table: pd.DataFrame, name: str) -> InputError:
+    return InputError(
+        f"{name} has no coordinate columns among {listing(table.columns)}. Call them lon and lat, "
+        "easting and northing, or x and y, or name them like `column_names=x=Ost,y=Nord`."
+    )
+
+
+@lru_cache(maxsize=16)
+def _transformer(source: CRS, target: CRS) -> Transformer:
+    return Transformer.from_crs(source, target, always_xy=True)
 
 
 def reprojected(shapes: Array, source: CRS, target: CRS) -> Array:
     if source == target:
         return shapes
-    convert = Transformer.from_crs(source, target, always_xy=True).transform
+    convert = _transformer(source, target).transform
     return shapely.transform(shapes, lambda xy: np.column_stack(convert(*xy.T.tolist())))
 
 
-def _shapes_in_columns(table: pd.DataFrame, name: str, crs: CRS | None) -> tuple[Array, CRS | None]:
-    pairs = coordinate_columns(table)
-    written = [column for column in table.columns if cells.key(column) in ("wkt", "geometry")]
-    if written:
-        text = table[written[0]].astype(object)
-        return shapely.from_wkt(text.where(text.notna(), None).to_numpy(), on_invalid="ignore"), crs
-    if not pairs:
-        raise InputError(
-            f"{name} has no coordinate columns among {listing(table.columns)}. Name them lon and "
-            "lat, easting and northing, or x and y."
-        )
-    # A rover exports both kinds. A projected --crs speaks of the projected pair.
-    first, second = pairs[crs is not None and not crs.is_geographic and len(pairs) > 1]
-    x, y = (_coordinates(table, column, name) for column in (first, second))
-    known = np.isfinite(x) & np.isfinite(y)
-    return np.where(known, shapely.points(np.nan_to_num(x), np.nan_to_num(y)), np.array(None)), crs
+def _placing(shapes: Array, crs: CRS | None, grid: Grid, target: CRS) -> _Placing:
+    """Without a CRS, degrees are WGS 84, and anything else is in the raster's."""
+    if crs is None:
+        crs = CRS(4326) if in_degrees(shapes) and not _lands(shapes, grid) else target
+
+    def finite(xy: Array) -> Array:  # what cannot be projected is far outside
+        return np.nan_to_num(xy, nan=_FAR_AWAY, posinf=_FAR_AWAY, neginf=_FAR_AWAY)
+
+    return _Placing(shapes, crs, shapely.transform(reprojected(shapes, crs, target), finite))
 
 
-def _coordinates(table: pd.DataFrame, column: str, name: str) -> Floats:
-    """Plain numbers, or degrees as a receiver shows them: ``52°24'36.1"N``."""
-    texts = table[column].dropna().astype(str).str.strip()
-    if not texts.str.contains("[°º]|[NSEW]$").any() or not all(map(_DEGREES.fullmatch, texts)):
-        return cells.numbers(table, column, name)
-    parts = texts.str.extract(_DEGREES).fillna("0")
-    degrees = sum(parts[i + 1].str.replace(",", ".").astype(float) / 60**i for i in range(3))
-    sign = np.where((parts[0] + parts[4]).str.contains("[-SWsw]"), -1, 1)
-    return pd.Series(sign * degrees, texts.index).reindex(table.index).to_numpy(float)
+def _best_pair(
+    table: pd.DataFrame,
+    name: str,
+    pairs: list[tuple[str, str]],
+    best: _Placing,
+    grid: Grid,
+    target: CRS,
+) -> _Placing:
+    """Of pairs that name the same points, the one with the least rounding and shift of datum."""
+
+    def error(placing: _Placing) -> float:
+        return float(np.hypot(_datum_error(placing, target), rounding_error(placing.shapes)))
+
+    for pair in pairs:
+        if not all(table[column].dtype.kind in "fi" for column in pair):
+            continue
+        points = points_in(table, pair, name)
+        if not shapely.is_geometry(points).any():
+            continue
+        is_grid_on_degrees = target.is_geographic and not in_degrees(points)
+        other = _placing(points, _utm_zone(grid) if is_grid_on_degrees else None, grid, target)
+        if not _lands(other.placed, grid):
+            continue
+        offsets = (shapely.bounds(other.placed) - shapely.bounds(best.placed))[:, :2]
+        apart = np.hypot(*(offsets * grid.metres_per_unit()).T)
+        # The grid pair may be in another CRS than the raster's, and land on it all the same.
+        agrees = np.mean(apart <= _AGREEMENT * (error(best) + error(other))) >= 0.5
+        if not _lands(best.placed, grid) or (agrees and error(other) < error(best)):
+            best = other
+    return best
 
 
-def _in_degrees(shapes: Array) -> bool:
-    return bool(np.median(np.abs(shapely.get_coordinates(shapes)).max(axis=1)) <= 360)
+def _utm_zone(grid: Grid) -> CRS:
+    longitude, latitude = grid.transform @ (grid.width / 2, grid.height / 2)
+    return CRS((32601 if latitude >= 0 else 32701) + int((longitude + 180) % 360 // 6))
+
+
+def _pair_that_lands(
+    table: pd.DataFrame, name: str, grid: Grid, target: CRS, crs: CRS | None
+) -> tuple[str, str]:
+    """The only two columns, in the only order, that put points on the raster."""
+    fields = table.drop(columns=table.columns[band_columns(table.columns)[0]])
+    numeric = [column for column, kind in fields.dtypes.items() if kind.kind == "f"]
+    found = []
+    for x, y in permutations(numeric[:_MOST_TRIED], 2):
+        points = points_in(table, (x, y), name)
+        is_filled = shapely.is_geometry(points).any()
+        if is_filled and _lands(_placing(points, crs, grid, target).placed, grid):
+            found.append((x, y))
+    if len(found) != 1:
+        raise _no_coordinates(table, name)
+    notice(
+        "coordinates_found",
+        f"{name}: '{found[0][0]}' is taken as x and '{found[0][1]}' as y, as no other columns "
+        "put its points on the raster.",
+        subject=name,
+    )
+    return found[0]
+
+
+def _datum_error(placing: _Placing, target: CRS) -> float:
+    """The stated accuracy, in metres, of the shift between two datums that really differ."""
+    source, goal = placing.crs.geodetic_crs, target.geodetic_crs
+    if source is None or goal is None or source.datum == goal.datum:
+        return 0.0
+    xy = np.median(shapely.get_coordinates(placing.shapes), axis=0)
+    before = _transformer(placing.crs, source).transform(*xy)
+    shift = _transformer(source, goal)
+    after = shift.transform(*before)
+    moved = Geod(ellps="WGS84").inv(*before, *after)[2]
+    sizes = [crs.ellipsoid.semi_major_metre for crs in (source, goal) if crs.ellipsoid]
+    if moved < _SAME_DATUM and np.ptp(sizes) < _SAME_DATUM:
+        return 0.0
+    try:
+        accuracy = shift.get_last_used_operation().accuracy
+    except ProjError:  # there was no choice of operations
+        accuracy = shift.accuracy
+    if accuracy >= 0:
+        return accuracy
+    # A CRS that carries its own shift states no accuracy for it.
+    return 0.0 if moved >= _SAME_DATUM else _UNKNOWN_SHIFT
 
 
 def _lands(shapes: Array, grid: Grid) -> bool:
+    outline = shapely.Polygon(zip(*grid.corners()))
     with np.errstate(invalid="ignore"):
         finite = np.isfinite(shapely.bounds(shapes)).all(axis=1)
-        return bool(shapely.intersects(shapes[finite], shapely.Polygon(zip(*grid.corners()))).any())
+        return bool(shapely.intersects(shapes[finite], outline).any())
 
 
-def _misplaced(
-    name: str, shapes: Array, crs: CRS, grid: Grid, raster: str, swap: bool
-) -> InputError:
-    if swap:
+def _misplaced(name: str, placing: _Placing, grid: Grid, raster: str, target: CRS) -> InputError:
+    swapped = shapely.transform(placing.shapes, lambda xy: xy[:, ::-1])
+    if _lands(reprojected(swapped, placing.crs, target), grid):
         return InputError(
             f"Nothing in {name} lies on {raster}, but it would with its two coordinates swapped. "
             "Swap the columns: x is easting or longitude, and y is northing or latitude."
         )
-    (x, y), (xs, ys) = shapely.get_coordinates(shapes)[0], grid.corners()
+    x, y = shapely.get_coordinates(placing.shapes)[0]
+    xs, ys = grid.corners()
     return InputError(
-        f"Everything in {name} lies outside {raster}. It starts at {x:.9g}, {y:.9g} ({crs.name}), "
-        f"and the raster spans x {xs.min():.9g} to {xs.max():.9g}, y {ys.min():.9g} to "
-        f"{ys.max():.9g}. Check the files, or give the right CRS with --crs."
+        f"Everything in {name} lies outside {raster}. It starts at {x:.9g}, {y:.9g} "
+        f"({placing.crs.name}), and the raster spans x {xs.min():.9g} to {xs.max():.9g}, y "
+        f"{ys.min():.9g} to {ys.max():.9g}. Check the files, or give the right CRS with `crs=`."
     )

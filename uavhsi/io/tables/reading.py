@@ -51,6 +51,14 @@ def table_name(table: Table) -> str:
     )
 
 
+def sheets_of(table: Table) -> list[Table]:
+    """Each sheet of a workbook that has several. Any other table stands for itself."""
+    if isinstance(table, pd.DataFrame) or Path(table).suffix.lower() not in SPREADSHEETS:
+        return [table]
+    names = sheet_names(existing_file(table, MAX_TABLE_BYTES))
+    return [f"{table}#{name}" for name in names] if len(names) > 1 else [table]
+
+
 def read_table(table: Table) -> pd.DataFrame:
     """Read CSV, TSV, a spreadsheet or a vector file, which gives a GeoDataFrame.
 

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from uavhsi.arrays import Bools, Floats, Ints
-from uavhsi.errors import InputError, WavelengthError, listing, notice
+from uavhsi.errors import InputError, WavelengthError, listing
+from uavhsi.findings import notice
 from uavhsi.io.levels import BRIGHTEST, brightness, scale_factor, typical_brightness
 from uavhsi.io.tables import cells
 from uavhsi.io.tables.band_columns import band_columns, numbered_columns
-from uavhsi.io.tables.joins import shared_id
+from uavhsi.io.tables.ids import comparable, shared_id
+from uavhsi.io.tables.measurements import measurements, without_band_codes
 from uavhsi.io.tables.reading import Table, read_table, table_name
 from uavhsi.io.tables.wavelength_lists import Wavelengths, read_wavelengths
 from uavhsi.wavelengths import (
@@ -24,9 +26,31 @@ from uavhsi.wavelengths import (
 )
 
 #: Columns in which `extract` and `spectra` say how a row was made.
-MASK, JOINS, VALUES = "pixel_mask", "detector_joins", "value_kind"
+MASK = "pixel_mask"
+JOINS = "detector_joins"
+VALUES = "value_kind"
+WIDTHS = "band_widths"
+FLIGHT = "flight"
+SENSOR = "sensor"
+AREA = "area"
+BUFFER = "buffer"
+#: The column that marks rows which must not be trained on, and what each of its codes says of them.
+LEFT_OUT = "left_out"
+LEFT_OUT_REASONS = {
+    "position": "have a GNSS fix that is worse than their window",
+    "cloud": "lie under a cloud's shadow",
+    "saturated": "are saturated scans",
+    "white_reference": "are scans of the white reference",
+}
 #: The column in which `simulate` marks its rows.
 ORIGIN = "origin"
+
+#: Rows in percent are about 100 times as bright as those in fractions: within these bounds.
+_PERCENT_RATIO = (15, 600)
+#: Rows on an unknown scale are left out if they are at most this share, and are otherwise refused.
+_FEW = 0.05
+#: Nanometres within which two band widths are one.
+_SAME_WIDTH = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,15 +86,32 @@ class Spectra:
         return self.fields[cells.find_column(self.fields, name, self.name)]
 
     def numbers(self, name: str) -> Floats:
-        return cells.numbers(self.fields, self.column(name).name, self.name)
+        """A column of measurements, with NaN where a cell is empty or holds no measurement."""
+        return measurements(self.fields, self.column(name).name, self.name)
+
+    def left_out(self) -> dict[str, Bools]:
+        """The rows that must not be trained on, by the code of their reason."""
+        if LEFT_OUT not in self.fields:
+            return {}
+        codes = cells.labels(self.fields[LEFT_OUT]).fillna("").to_numpy(object)
+        return {code: codes == code for code in LEFT_OUT_REASONS if (codes == code).any()}
+
+    @property
+    def fwhm(self) -> Floats | None:
+        """Each band's full width at half maximum, in nanometres, if all rows state the same."""
+        if WIDTHS not in self.fields or self.fields[WIDTHS].nunique(dropna=False) != 1:
+            return None
+        pairs = re.findall(r"([\d.]+)nm at ([\d.]+)", str(self.fields[WIDTHS].iloc[0]))
+        if not pairs:
+            return None
+        widths, centres = np.array(pairs, float).T
+        return np.interp(self.wavelengths, centres, widths)
 
     def setting(self, name: str) -> str:
         """What every row says in one of the columns that tell how the table was made."""
-        said = (
-            self.fields[name].astype(object).fillna("").astype(str).unique()
-            if name in self.fields
-            else [""]
-        )
+        if name not in self.fields:
+            return ""
+        said = self.fields[name].astype(object).fillna("").astype(str).unique()
         if len(said) > 1:
             raise InputError(
                 f"The rows of {self.name} differ in '{name}' ({listing(map(repr, said))}), so they "
@@ -80,13 +121,27 @@ class Spectra:
 
     def with_joins_open(self) -> "Spectra":
         """Without the band at each join between detectors, so that no filter crosses it."""
-        stated = (
-            " ".join(self.fields[JOINS].dropna().astype(str).unique())
-            if JOINS in self.fields
-            else ""
-        )
+        if JOINS not in self.fields:
+            return self
+        stated = " ".join(self.fields[JOINS].dropna().astype(str).unique())
         joins = sorted({float(number) for number in re.findall(r"\d+\.?\d*", stated)})
         return self.columns(open_joins(self.wavelengths, joins))
+
+
+def widths_column(wavelengths: Floats, fwhm: Floats | None) -> dict[str, str]:
+    """The column that states the bands' widths, such as ``14nm at 668 57nm at 842``.
+
+    It names only enough bands to interpolate the others, and holds if some are later dropped.
+    """
+    if fwhm is None or not np.isfinite(fwhm).all():
+        return {}
+    named = np.array([0, len(fwhm) - 1] if np.ptp(fwhm) else [0])
+    while True:
+        off = np.abs(np.interp(wavelengths, wavelengths[named], fwhm[named]) - fwhm)
+        if off.max() < _SAME_WIDTH:
+            break
+        named = np.union1d(named, [off.argmax()])
+    return {WIDTHS: " ".join(f"{fwhm[at]:.4g}nm at {band_name(wavelengths[at])}" for at in named)}
 
 
 def read_spectra(
@@ -94,9 +149,26 @@ def read_spectra(
 ) -> pd.DataFrame:
     """Read a spectra table, with its bands in ascending nanometres and reflectance as 0–1.
 
-    Args:
-        wavelengths: For columns that are only numbered (``B1``, ``B2``): a list or a file.
-        scale: What the values are divided by, such as 10000. Percent is recognised unaided.
+    Parameters
+    ----------
+    table : path or DataFrame
+        One row for each sample, and one column for each band.
+    wavelengths : list of float or path, optional
+        The bands' centres in nanometres, for columns that are only numbered (``B1``, ``B2``).
+    scale : float, optional
+        What the values are divided by, such as 10000. Percent is recognised unaided.
+
+    Returns
+    -------
+    DataFrame
+        The table's other columns, and then its bands, named by wavelength.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> uavhsi.read_spectra(pd.DataFrame({"id": ["a"], "R800": [45.0], "R670": [4.0]}))
+      id   670   800
+    0  a  0.04  0.45
     """
     return load_spectra(table, wavelengths, scale).table
 
@@ -104,24 +176,45 @@ def read_spectra(
 def paired(first: Spectra, second: Spectra) -> Spectra:
     """The second date's spectra in the order of the first's samples, by their IDs."""
     left, right = shared_id(first.fields, second.fields, (first.name, second.name), None)
-    offered = pd.Index(cells.labels(second.fields[right]))
-    if offered.has_duplicates:
+    wanted, offered = comparable(first.fields[left], second.fields[right])
+    if offered.duplicated().any():
         raise InputError(
             f"{second.name} repeats some '{right}', so its rows cannot be paired with {first.name}."
         )
-    at = offered.get_indexer(cells.labels(first.fields[left]))
-    if (at < 0).any():
-        notice(f"{np.sum(at < 0)} samples of {first.name} are not in {second.name}.")
-    return Spectra(
-        second.name,
-        first.fields,
-        second.wavelengths,
-        np.where(at[:, None] < 0, np.nan, second.values[at]),
-    )
+    at = pd.Index(offered).get_indexer(wanted)
+    absent = at < 0
+    if absent.any():
+        notice(
+            "ids_unmatched",
+            f"{absent.sum()} samples of {first.name} are not in {second.name}.",
+            subject=first.name,
+            ids=absent.sum(),
+        )
+    for rows in second.left_out().values():
+        absent |= rows[at]
+    values = np.where(absent[:, None], np.nan, second.values[at])
+    return Spectra(second.name, first.fields, second.wavelengths, values)
 
 
 def bands_of(table: Table) -> pd.DataFrame:
-    """The band columns of a spectra table alone, as a `recipe` takes them."""
+    """The band columns of a spectra table alone, as a `recipe` takes them.
+
+    Parameters
+    ----------
+    table : path or DataFrame
+        A spectra table.
+
+    Returns
+    -------
+    DataFrame
+        Reflectance (0–1), in columns named by their wavelengths in nanometres.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> list(uavhsi.bands_of(pd.DataFrame({"N": [2.1], "670nm": [0.04], "800nm": [0.45]})))
+    ['670', '800']
+    """
     return load_spectra(table).with_joins_open().bands
 
 
@@ -130,7 +223,8 @@ def load_spectra(
 ) -> Spectra:
     if isinstance(table, Spectra):
         return table
-    frame, name = read_table(table), table_name(table)
+    name = table_name(table)
+    frame = read_table(table)
     at, centres = _band_positions(list(frame.columns), wavelengths, name)
     check_band_count(len(at), name)
     block = frame.iloc[:, at]
@@ -146,20 +240,25 @@ def assembled(
     name: str, fields: pd.DataFrame, centres: Floats, values: Floats, scale: float | None
 ) -> Spectra:
     """Spectra without empty bands, in ascending order, with one detector in any overlap."""
-    values = np.where(np.isfinite(values), values, np.nan)
+    values = without_band_codes(np.where(np.isfinite(values), values, np.nan), name)
     empty = np.isnan(values).all(axis=0)
     if empty.all():
         raise InputError(f"{name} has no spectra: its band columns are empty. Check its 'status'.")
     if empty.any():
         notice(
+            "bands_dropped",
             f"{name}: {empty.sum()} empty bands are dropped "
-            f"({describe_range(np.sort(centres[empty]))})."
+            f"({describe_range(np.sort(centres[empty]))}).",
+            subject=name,
+            bands=empty.sum(),
         )
     present = np.flatnonzero(~empty)
     order, joins = detector_order(centres[present])
     if joins:
         notice(
-            f"{name}: its detectors overlap, and are joined at {listing(map(band_name, joins))} nm."
+            "detectors_joined",
+            f"{name}: its detectors overlap, and join at {listing(map(band_name, joins))} nm.",
+            subject=name,
         )
     values = values[:, present[order]]
     if scale is not None:
@@ -179,7 +278,7 @@ def _band_positions(
     if len(numbered) > len(at) + 2:
         raise WavelengthError(
             f"The bands of {table} are numbered ({names[numbered[0]]} … {names[numbered[-1]]}) and "
-            "have no wavelengths. Give them with --wavelengths, as a list or a file."
+            "have no wavelengths. Give them with `wavelengths=`, as a list or a file."
         )
     if not len(at):
         raise WavelengthError(
@@ -190,20 +289,47 @@ def _band_positions(
 
 
 def _from_percent(values: Floats, name: str) -> Floats:
+    """Reflectance as 0–1, from a table in percent, or one with some rows in either scale."""
     levels = brightness(values)
-    lit = levels[levels > 0]
-    fractions, percents = np.sum(lit <= 1), np.sum(lit > 5)
-    if (
-        fractions
-        and percents
-        and np.median(lit[lit > 5]) > 30 * np.median(lit[lit <= 1])
-        and min(fractions, percents) > 0.05 * len(lit)
-    ):
-        raise InputError(
-            f"{name} mixes scales: {fractions} rows hold reflectance as 0–1, and {percents} hold "
-            "far larger values. Convert them to one scale."
-        )
+    bright = levels > BRIGHTEST
+    dim = (levels > 0) & ~bright
+    if bright.any() and dim.any():
+        # Dark soil in percent may be under 1.5, but it is not many times darker than the rest.
+        ratio = np.median(levels[bright]) / np.median(levels[dim])
+        if ratio > _PERCENT_RATIO[0] and np.median(levels[dim]) <= 1:
+            return _on_one_scale(values, bright, dim, ratio, name)
     if BRIGHTEST < typical_brightness(values) <= 100:
-        notice(f"{name}: reflectance is read as percent, and divided by 100.")
+        notice(
+            "percent", f"{name}: reflectance is read as percent, and divided by 100.", subject=name
+        )
         return values / 100
     return values
+
+
+def _on_one_scale(values: Floats, bright: Bools, dim: Bools, ratio: float, name: str) -> Floats:
+    rows = listing(np.flatnonzero(bright if bright.sum() < dim.sum() else dim) + 1)
+    if ratio < _PERCENT_RATIO[1] and typical_brightness(values[bright]) <= 100 * BRIGHTEST:
+        notice(
+            "mixed_scales",
+            f"{name}: {bright.sum()} rows are in percent and {dim.sum()} in fractions. The former "
+            f"are divided by 100. The fewer are the data rows {rows}.",
+            severity="caution",
+            subject=name,
+            rows=bright.sum(),
+        )
+        return np.where(bright[:, None], values / 100, values)
+    if dim.sum() <= _FEW * len(values):  # dark rows among counts
+        return values
+    if bright.sum() > _FEW * len(values):
+        raise InputError(
+            f"{name} mixes scales: {dim.sum()} rows hold reflectance as 0–1, and {bright.sum()} "
+            "hold far larger values. Convert them to one scale."
+        )
+    notice(
+        "mixed_scales",
+        f"{name}: the data rows {rows} are no reflectance, and their spectra are left out.",
+        severity="caution",
+        subject=name,
+        rows=bright.sum(),
+    )
+    return np.where(bright[:, None], np.nan, values)

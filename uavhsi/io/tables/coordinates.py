@@ -1,0 +1,129 @@
+"""The columns of a table that hold coordinates, and how sure those are."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from uavhsi.arrays import Array, Bools, Floats
+from uavhsi.io.tables import cells
+
+_UNIT = r"(?:m|ft|deg|degrees?|dd|utm\w{0,3}|wgs84|coord(?:inate)?s?|°)?"
+_PREFIX = r"(?:gps|gnss|rtk|utm|point|coord|map|decimal)?"
+#: Pairs of coordinate columns, the least ambiguous first.
+_PAIRS = [
+    ("lon|long|lng|longitude|经度|länge|laenge", "lat|latitude|纬度|breite"),
+    ("easting|east|rechtswert|东坐标[ey]?", "northing|north|hochwert|北坐标[nx]?"),
+    ("x", "y"),
+    ("e", "n"),
+]
+_DEGREES = re.compile(
+    r"""(?i)([NSEW-]?)\s*(\d+(?:[.,]\d+)?)\s*[°ºd]?\s*(?:(\d+(?:[.,]\d+)?)\s*['′’]\s*"""
+    r"""(?:(\d+(?:[.,]\d+)?)\s*(?:["″”]|'')?)?)?\s*([NSEW]?)"""
+)
+
+#: What receivers call each kind of solution, its NMEA number, and its usual error in metres.
+_SOLUTIONS = [
+    (r"(?:rtk)?fix(?:ed)?(?:rtk)?|固定解?", "4", 0.0),
+    (r"(?:rtk)?float(?:ing)?(?:rtk)?|浮[动点]解?", "5", 0.5),
+    (r"dgps|dgnss|sbas|differential|(?:伪距)?差分解?", "2", 1.0),
+    (r"single|autonomous|standalone|单点解?", "1", 3.0),
+]
+#: The error in metres of a solution that is not fixed, and of no known kind.
+_UNKNOWN_SOLUTION = 3.0
+_SOLUTION_NAME = re.compile(
+    r"solution(?:status|type)?|(?:rtk|gps|gnss|fix)(?:status|type|quality)?|fixed"
+)
+_STATED_ERROR = re.compile(r"(?:lateral|horizontal|h)(?:rms|accuracy|precision)m?")
+
+_METRES_PER_DEGREE = 111_000
+#: Degrees with this many decimals are exact to a millimetre.
+_EXACT_DECIMALS = 8
+#: Fewer points than this may have round coordinates by choice.
+_FEWEST_ROUNDED = 3
+
+
+def coordinate_columns(table: pd.DataFrame) -> list[tuple[str, str]]:
+    """Each pair of columns that is named as coordinates, x first."""
+    x, y = cells.stated_column(table, "x"), cells.stated_column(table, "y")
+    if x and y:
+        return [(x, y)]
+    keys = {name: cells.key(name) for name in table.columns if not str(name)[:1].isdigit()}
+
+    def named(words: str) -> str | None:
+        pattern = re.compile(f"{_PREFIX}(?:{words}){_UNIT}")
+        found = [name for name, key in keys.items() if pattern.fullmatch(key)]
+        return next((name for name in found if table[name].notna().any()), None)
+
+    return [(x, y) for x, y in (map(named, pair) for pair in _PAIRS) if x and y]
+
+
+def points_in(table: pd.DataFrame, pair: tuple[str, str], name: str) -> Array:
+    """A point for each row, or None where a coordinate is empty."""
+    x, y = (_coordinates(table, column, name) for column in pair)
+    known = np.isfinite(x) & np.isfinite(y)
+    return np.where(known, shapely.points(np.nan_to_num(x), np.nan_to_num(y)), np.array(None))
+
+
+def _coordinates(table: pd.DataFrame, column: str, name: str) -> Floats:
+    """Plain numbers, or degrees as a receiver shows them: ``52°24'36.1"N``."""
+    texts = table[column].dropna().astype(str).str.strip()
+    if not texts.str.contains("[°º]|[NSEW]$").any() or not all(map(_DEGREES.fullmatch, texts)):
+        return cells.numbers(table, column, name)
+    parts = texts.str.extract(_DEGREES).fillna("0")
+    degrees = sum(parts[i + 1].str.replace(",", ".").astype(float) / 60**i for i in range(3))
+    sign = np.where((parts[0] + parts[4]).str.contains("[-SWsw]"), -1, 1)
+    return pd.Series(sign * degrees, texts.index).reindex(table.index).to_numpy(float)
+
+
+def in_degrees(shapes: Array) -> bool:
+    return bool(np.median(np.abs(shapely.get_coordinates(shapes)).max(axis=1)) <= 360)
+
+
+def rounding_error(points: Array) -> float:
+    """How many metres a point may lie from its coordinates, given their decimals."""
+    xy = shapely.get_coordinates(points)
+    exact = (n for n in range(_EXACT_DECIMALS) if np.array_equal(xy.round(n), xy))
+    half_step = 0.5 * 10.0 ** -next(exact, np.inf)
+    return half_step * (_METRES_PER_DEGREE if in_degrees(points) else 1)
+
+
+def are_rounded_degrees(points: Array) -> bool:
+    return len(points) >= _FEWEST_ROUNDED and in_degrees(points)
+
+
+def fixes(table: pd.DataFrame) -> tuple[Bools, Floats]:
+    """The rows whose GNSS solution is stated and not fixed, and how many metres each may be off."""
+    errors = _solution_errors(table)
+    unfixed = errors > 0
+    # A receiver's own estimate is far too small until it has a fix, so it can only add doubt.
+    for name in table.columns:
+        if _STATED_ERROR.fullmatch(cells.key(name)) and table[name].dtype.kind == "f":
+            errors = np.where(unfixed, np.fmax(errors, table[name]), errors)
+    return unfixed, errors
+
+
+def _solution_errors(table: pd.DataFrame) -> Floats:
+    stated = cells.stated_column(table, "fix")
+    for name in [stated] if stated else table.columns:
+        is_named = name == stated or bool(_SOLUTION_NAME.fullmatch(cells.key(name)))
+        if not is_named and (table[name].dtype.kind != "O" or table[name].dtype == "geometry"):
+            continue
+        words = cells.labels(table[name]).fillna("").map(cells.key)
+        errors = {word: _usual_error(word, is_named) for word in words.unique() if word}
+        known = [error for error in errors.values() if error is not None]
+        # Under any name, a column of solutions holds nothing else. 'single' alone may be a row.
+        if errors and (is_named or (len(known) == len(errors) and min(known) <= 0.5)):
+            filled = {word: _UNKNOWN_SOLUTION if e is None else e for word, e in errors.items()}
+            return words.map(filled).fillna(0).to_numpy(float)
+    return np.zeros(len(table))
+
+
+def _usual_error(word: str, is_named: bool) -> float | None:
+    if is_named and word in ("true", "yes"):
+        return 0.0
+    for words, number, error in _SOLUTIONS:
+        if re.fullmatch(words, word) or (is_named and word == number):
+            return error
+    return None

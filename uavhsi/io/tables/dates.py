@@ -1,0 +1,69 @@
+"""Dates and months as people type them."""
+
+import datetime
+import re
+
+import numpy as np
+import pandas as pd
+
+from uavhsi.arrays import Floats
+
+_MONTHS = "january february march april may june july august september october november december"
+_YEAR = r"(?:19|20)\d\d"
+_YEAR_FIRST = re.compile(
+    rf"(?<!\d)({_YEAR})(?:[-/._年](\d\d?)[-/._月](\d\d?)|(\d\d)(\d\d))(?![\d])"
+)
+_YEAR_LAST = re.compile(rf"(?<![\d.])(\d\d?)([-/.])(\d\d?)\2({_YEAR}|\d\d)(?![\d.])")
+_MONTH_IN_WORDS = re.compile(
+    rf"(?:(\d\d?)\w{{0,2}}[-. ]+([a-z]+)|([a-z]+)[-. ]+(\d\d?)\w{{0,2}})[-., ]+({_YEAR}|\d\d)\b"
+)
+
+
+def as_month(text: object) -> int | None:
+    """The number of the month that a word such as ``June`` or ``Jun`` names."""
+    word = str(text).strip().casefold()
+    months = enumerate(_MONTHS.split(), 1)
+    return next((n for n, name in months if len(word) >= 3 and name.startswith(word)), None)
+
+
+def as_day(text: object, month_first: bool = False) -> datetime.date | None:
+    """The date within a text, such as ``2026-04-22``, ``flight_20260422`` or ``22.04.2026 9:30``.
+
+    `month_first` reads ``04/22/2026``. A date with dots always starts with its day.
+    """
+    text = str(text).casefold()
+    month: str | int | None
+    if found := _YEAR_FIRST.search(text):
+        year, month, day = filter(None, found.groups())
+    elif found := _YEAR_LAST.search(text):
+        day, mark, month, year = found.groups()
+        if month_first and mark != ".":
+            day, month = found[3], found[1]
+    elif found := _MONTH_IN_WORDS.search(text):
+        day = found[1] or found[4]
+        month = as_month(found[2] or found[3])
+        year = found[5]
+    else:
+        return None
+    try:
+        return datetime.date(int(year) + 2000 * (len(year) == 2), int(month or 0), int(day))
+    except ValueError:
+        return None
+
+
+def day_numbers(column: pd.Series) -> list[Floats]:
+    """Each way in which all of a column reads as dates, counted in days: none, one, or two.
+
+    ``01/02/2024`` has two readings, unless another of the column's cells settles its order.
+    """
+    texts = column.dropna().astype(str).str.removesuffix(".0")
+    distinct = texts.unique()
+    readings: list[Floats] = []
+    for month_first in (False, True):
+        if len(distinct) == 0 or not all(as_day(text, month_first) for text in distinct):
+            continue
+        days = {text: as_day(text, month_first) for text in distinct}
+        numbers = texts.map(days).map(datetime.date.toordinal).reindex(column.index)
+        if not readings or not np.array_equal(readings[0], numbers, equal_nan=True):
+            readings.append(numbers.to_numpy(float))
+    return readings

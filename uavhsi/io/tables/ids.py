@@ -1,0 +1,121 @@
+"""Which columns tell two tables' rows apart, and which of those rows are the same sample."""
+
+import pandas as pd
+
+from uavhsi.errors import InputError, listing
+from uavhsi.findings import notice
+from uavhsi.io.tables import cells
+from uavhsi.io.tables.visits import divides, visit_labels
+
+#: Columns of different names are taken for one ID if this share of the rarer's values match.
+_OVERLAP = 0.5
+
+
+def id_column(table: pd.DataFrame, name: str | None, where: str) -> str:
+    """The named column, or else the first that is called like an ID."""
+    if name is not None:
+        return cells.find_column(table, name, where)
+    for column in table.columns:
+        if cells.is_identifier(column):
+            return column
+    raise InputError(
+        f"{where} has no ID column among {listing(table.columns)}. Name it with `id=`."
+    )
+
+
+def row_ids(table: pd.DataFrame) -> pd.Series | None:
+    """What tells a table's samples apart, if any column is called like an ID."""
+    ids = [cells.labels(table[name]) for name in table.columns if cells.is_identifier(name)]
+    return max(ids, key=pd.Series.nunique, default=None)
+
+
+def comparable(first: pd.Series, second: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Two columns of IDs as they are compared.
+
+    A spreadsheet turns 007 into 7. They are one ID, unless either table has both.
+    """
+    whole = cells.labels(first), cells.labels(second)
+    short = _without_zeros(whole[0]), _without_zeros(whole[1])
+    keeps_apart = all(a.nunique() == b.nunique() for a, b in zip(short, whole))
+    return short if keeps_apart else whole
+
+
+def _without_zeros(labels: pd.Series) -> pd.Series:
+    return labels.str.replace(r"^0+(?=\d+$)", "", regex=True)
+
+
+def _possible_ids(table: pd.DataFrame) -> dict[str, set[str]]:
+    """The values of each column that holds words or whole numbers."""
+    return {
+        name: set(_without_zeros(cells.labels(column)).dropna())
+        for name, column in table.items()
+        if column.dtype.name not in ("geometry", "bool")
+        and (column.dtype.kind != "f" or (column.dropna() % 1 == 0).all())
+    }
+
+
+def matching_columns(samples: pd.DataFrame, lab: pd.DataFrame) -> tuple[str, str] | None:
+    """The pair of columns that holds the IDs of two tables, going by the values that they share."""
+    offered = _possible_ids(lab)
+    ranks = {}
+    for left, wanted in _possible_ids(samples).items():
+        for right, values in offered.items():
+            shared = len(wanted & values)
+            alike = cells.key(left) == cells.key(right)
+            named = cells.is_identifier(left) + cells.is_identifier(right)
+            if not shared:
+                continue
+            if not (alike and named):
+                # Whole numbers overlap by chance, and a treatment or a block is no sample's ID.
+                are_words = not cells.holds_numbers(samples[left])
+                is_first = left == samples.columns[0] or right == lab.columns[0]
+                is_fine = len(wanted) > _OVERLAP * len(samples) or named == 2
+                overlaps = shared >= _OVERLAP * min(len(wanted), len(values))
+                if not (is_fine and overlaps and (alike or named == 2 or are_words or is_first)):
+                    continue
+            # Of 'plot' and 'tree', the one that tells more samples apart.
+            ranks[left, right] = (alike and named > 0, alike, named == 2, shared, len(wanted))
+    return max(ranks, key=ranks.__getitem__, default=None)
+
+
+def shared_id(
+    samples: pd.DataFrame, lab: pd.DataFrame, names: tuple[str, str], id: str | None
+) -> tuple[str, str]:
+    """The ID column of each table: as the user names them, or as their values match."""
+    if id is not None:
+        left, _, right = id.partition("=")
+        return id_column(samples, left, names[0]), id_column(lab, right or left, names[1])
+    found = matching_columns(samples, lab)
+    if found is None:
+        return id_column(samples, None, names[0]), id_column(lab, None, names[1])
+    if cells.key(found[0]) != cells.key(found[1]):
+        notice(
+            "ids_matched",
+            f"'{found[0]}' of {names[0]} is matched with '{found[1]}' of {names[1]}.",
+            subject=names[1],
+        )
+    return found
+
+
+def row_keys(
+    samples: pd.DataFrame, lab: pd.DataFrame, left: str, right: str
+) -> tuple[pd.Series, pd.Series, list[str]]:
+    """What matches each row of two tables, and the lab's columns that it is made of.
+
+    Beside the ID, that is each label that divides the ID's rows in both: a plant, or a date.
+    """
+    wanted, offered = comparable(samples[left], lab[right])
+    used = [right]
+    if not wanted.dropna().duplicated().any():
+        return wanted, offered, used
+    in_lab = {cells.key(name): name for name in _possible_ids(lab)}
+    for name in _possible_ids(samples):
+        other = in_lab.get(cells.key(name))
+        if other is None or other in used:
+            continue
+        own, theirs = comparable(visit_labels(samples[name]), visit_labels(lab[other]))
+        if divides(own, wanted) and theirs.isin(own).any():
+            wanted = wanted + ", " + own
+            offered = offered + ", " + theirs
+            used.append(other)
+    return wanted, offered, used

@@ -1,0 +1,148 @@
+"""Numbers that are no measurements: codes for a missing value, and slipped decimal points."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from uavhsi.arrays import Bools, Floats
+from uavhsi.errors import listing
+from uavhsi.findings import notice
+from uavhsi.io.levels import typical_brightness
+from uavhsi.io.tables import cells
+
+#: A code repeats one digit (-9999, -99.9, 7777), or is the end of a 16-bit or 32-bit integer.
+_CODE = re.compile(r"(\d)\1+|9|3276[78]|65535|214748364[78]")
+#: From here on lie the ends of floating-point types, such as -3.4e38.
+_HUGE = 1e20
+#: A positive code has at least three digits, as 99 and 88 are everyday readings.
+_LEAST_POSITIVE_CODE = 999
+#: A code is at least so many times larger than any measurement of its sign.
+_APART = 5
+#: A slipped decimal point makes a reading ten times too large or small; scatter blurs that.
+_SLIP = np.log(5)
+#: A slip is also so many robust standard deviations from its fellows.
+_DEVIATIONS = 6
+_SD_PER_MAD = 1.4826
+#: A single value can be judged against so many others, if at most this share is like it.
+_ENOUGH, _RARE = 12, 0.05
+
+
+def _looks_like_code(value: float) -> bool:
+    if abs(value) >= _HUGE:
+        return True
+    if 0 <= value < _LEAST_POSITIVE_CODE or -9 < value < 0:
+        return False
+    return bool(_CODE.fullmatch(f"{abs(value):.10g}".replace(".", "")))
+
+
+def _candidates(values: Floats) -> Floats:
+    distinct = np.unique(values[np.abs(values) >= 9])
+    return distinct[np.array([_looks_like_code(value) for value in distinct.tolist()], bool)]
+
+
+def missing_codes(values: Floats) -> Floats:
+    """The values in a column that look like codes, and that lie far from all its others."""
+    codes = _candidates(values)
+    others = values[np.isfinite(values) & ~np.isin(values, [*codes, -1])]
+    if len(others) == 0:
+        return codes[np.abs(codes) >= _LEAST_POSITIVE_CODE]
+    # 777 among biomasses is a measurement, and then 9999 has to be far from that too.
+    far = (codes < _APART * min(others.min(), 0)) | (codes > _APART * np.abs(others).max())
+    if len(others) >= _ENOUGH and others.min() > 1 and (values == -1).any():
+        return np.append(codes[far], -1)
+    return codes[far]
+
+
+def without_band_codes(values: Floats, where: str) -> Floats:
+    """Spectra with NaN in place of each code."""
+    extreme = np.abs(values) >= 9
+    if not extreme.any():
+        return values
+    codes = _candidates(values[extreme])
+    level = typical_brightness(np.where(np.isin(values, codes), np.nan, values))
+    codes = codes[np.abs(codes) > _APART * level]
+    return _blanked(values, codes, "the bands", where)
+
+
+def _blanked(values: Floats, codes: Floats, what: str, where: str) -> Floats:
+    if len(codes) == 0:
+        return values
+    coded = np.isin(values, codes)
+    notice(
+        "missing_value_code",
+        f"{where}: {coded.sum()} cells of {what} hold {listing(f'{code:g}' for code in codes)}, "
+        "which is no measurement, and are taken as empty.",
+        subject=where,
+        cells=coded.sum(),
+    )
+    return np.where(coded, np.nan, values)
+
+
+def without_codes(table: pd.DataFrame, column: str, where: str) -> Floats:
+    """A column as numbers, with NaN where it is empty or holds a code."""
+    values = cells.numbers(table, column, where)
+    return _blanked(values, missing_codes(values), f"'{column}'", where)
+
+
+def measurements(table: pd.DataFrame, column: str, where: str) -> Floats:
+    """A column of single measurements, with NaN in place of codes and of slipped decimal points."""
+    values = without_codes(table, column, where)
+    slipped = _lone_slips(values)
+    rows = [f"data row {row + 1}" for row in np.flatnonzero(slipped)]
+    return _without_slips(values, slipped, rows, column, where)
+
+
+def readings(table: pd.DataFrame, column: str, ids: pd.Series, where: str) -> Floats:
+    """A column of repeated readings, with NaN in place of codes and of slipped decimal points."""
+    values = without_codes(table, column, where)
+    slipped = _slips_among_repeats(values, ids)
+    return _without_slips(values, slipped, list(ids[slipped]), column, where)
+
+
+def _without_slips(
+    values: Floats, slipped: Bools, owners: list[str], column: str, where: str
+) -> Floats:
+    for owner, value in zip(owners, values[slipped]):
+        notice(
+            "slipped_decimal",
+            f"{where}: the {column} of {value:g} in {owner} is about a power of ten from the "
+            "others, and is left out. Check its decimal point.",
+            severity="caution",
+            subject=str(owner),
+            value=value,
+        )
+    return np.where(slipped, np.nan, values)
+
+
+def _logarithms(values: Floats) -> Floats:
+    return np.log(np.where(values > 0, values, np.nan))
+
+
+def _lone_slips(values: Floats) -> Bools:
+    """Rare values far above all the rest. One far below may be a plot that failed."""
+    logs = _logarithms(values)
+    known = np.isfinite(logs)
+    if known.sum() < _ENOUGH or np.nanmin(values) <= 0:
+        return np.zeros(len(values), bool)
+    above = logs - np.median(logs[known])
+    spread = _SD_PER_MAD * np.median(np.abs(above[known]))
+    slipped = above > max(_SLIP, _DEVIATIONS * spread)
+    if not 0 < slipped.sum() <= max(1, _RARE * known.sum()):
+        return np.zeros(len(values), bool)
+    # The long tail of a skewed trait leaves no gap below its largest values.
+    return slipped & (values > 3 * np.nanmax(values[~slipped]))
+
+
+def _slips_among_repeats(values: Floats, ids: pd.Series) -> Bools:
+    """Readings far from the others of their ID, where repeats usually agree."""
+    logs = pd.Series(_logarithms(values), ids.index)
+    repeats = logs.groupby(ids)
+    count = repeats.transform("count")
+    off = (logs - repeats.transform("median")).abs()
+    # Of two readings that disagree, the one farther from the whole column is the slip.
+    unusual = (logs - logs.median()).abs()
+    farther = (unusual == unusual.groupby(ids).transform("max")) & (unusual > _SLIP)
+    off = off.where(count != 2, 2 * off)
+    spread = _SD_PER_MAD * off[count > 1].median()
+    return ((off > max(_SLIP, _DEVIATIONS * spread)) & ((count > 2) | farther)).to_numpy()

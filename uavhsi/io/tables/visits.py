@@ -1,0 +1,282 @@
+"""Which rows of a table belong to one visit to the field: a date, a month or a growth stage."""
+
+import datetime
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from uavhsi.arrays import Bools, Floats
+from uavhsi.errors import InputError, listing
+from uavhsi.findings import notice
+from uavhsi.io.tables import cells
+from uavhsi.io.tables.band_columns import band_columns
+from uavhsi.io.tables.dates import as_day, as_month, day_numbers
+from uavhsi.io.text import STATED
+
+#: One label for a flight, or several that all stand for it.
+Dates = str | Sequence[str] | None
+
+#: Samples taken more days than this from a flight are not its own. Weekly visits stay apart.
+MOST_DAYS_OFF = 6
+#: Days of fieldwork with no longer a pause than this are one campaign.
+_LONGEST_PAUSE = 3
+#: The contents tell a visit from other columns only where IDs repeat or the flight's label
+#: appears. Elsewhere, nothing but its name tells the date of sampling from the date of sowing.
+_VISIT_NAME = re.compile(
+    r"(?:sampl(?:e|ing)|measure(?:ment)?|obs(?:ervation)?|growth|flight|采样)?"
+    r"(?:date|datum|fecha|дата|日期|stage|stadium|day|doy|das|dap|bbch|harvest|visit"
+    r"|year|season|campaign|timestamp)(?:lab)?"
+)
+
+
+class NotSampledError(InputError):
+    """A table's rows are all of other visits than the flight's."""
+
+
+class Visit(NamedTuple):
+    """The labels of a flight, and those of the other flights that its tables may serve."""
+
+    labels: tuple[str, ...] = ()
+    others: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, date: Dates, other_dates: Sequence[str] = ()) -> "Visit":
+        given = date if isinstance(date, list | tuple) else [date]
+        labels = tuple(str(label) for label in given if label is not None and label != "")
+        return cls(labels, tuple(str(other) for other in other_dates if other not in labels))
+
+
+def is_named_as_visit(table: pd.DataFrame, column: str) -> bool:
+    if "date" in STATED.get().column_names:
+        return column == cells.stated_column(table, "date")
+    return bool(_VISIT_NAME.fullmatch(cells.key(column)))
+
+
+def visit_labels(column: pd.Series) -> pd.Series:
+    """A column's values as visits. A meter's time of day tells readings apart, but not visits."""
+    days = day_numbers(column)
+    return pd.Series(days[0], column.index) if days else cells.labels(column)
+
+
+def divides(labels: pd.Series, ids: pd.Series | None) -> bool:
+    """Whether some ID has several of these labels."""
+    return ids is not None and bool(labels.groupby(ids).nunique().gt(1).any())
+
+
+def _label_columns(table: pd.DataFrame) -> list[str]:
+    """The columns that hold words, dates or whole numbers."""
+    fields = table.drop(columns=table.columns[band_columns(table.columns)[0]])
+    return [
+        name
+        for name, column in fields.items()
+        if column.dtype.name not in ("geometry", "bool")
+        and column.notna().any()
+        and (column.dtype.kind != "f" or (column.dropna() % 1 == 0).all())
+    ]
+
+
+def visit_column(table: pd.DataFrame, ids: pd.Series | None = None) -> str | None:
+    """The column that tells visits apart: by its name, or as its dates divide the IDs' rows."""
+    columns = _label_columns(table)
+    named = [name for name in columns if is_named_as_visit(table, name)]
+    dated = [name for name in columns if day_numbers(table[name])]
+    dividing = [name for name in [*named, *dated] if divides(visit_labels(table[name]), ids)]
+    return next(iter([*dividing, *named]), None)
+
+
+def find_visit(
+    table: pd.DataFrame, ids: pd.Series | None, visit: Visit, where: str
+) -> tuple[str, Bools] | None:
+    """The column that says which rows are the visit's, and those rows. None if no column says."""
+    if not visit.labels:
+        return None
+    columns = _label_columns(table)
+    named = [name for name in columns if is_named_as_visit(table, name)]
+    if "date" in STATED.get().column_names:
+        columns = named
+    dividing = [name for name in columns if divides(visit_labels(table[name]), ids)]
+    # Dates are surer than words, and words than numbers, which may equal a label by chance.
+    columns.sort(key=lambda name: (not day_numbers(table[name]), cells.holds_numbers(table[name])))
+    columns.sort(key=lambda name: name not in named)
+    for name in columns:
+        rows = _matching(table[name], ids, visit, name in named or name in dividing, where)
+        if rows is not None:
+            return name, rows
+    return None
+
+
+def _matching(
+    column: pd.Series, ids: pd.Series | None, visit: Visit, likely: bool, where: str
+) -> Bools | None:
+    """The visit's rows by this column, if it can be compared with the visit's labels.
+
+    A column that is not `likely` to be one of visits must hold one of the flights' very labels.
+    """
+    days = day_numbers(column)
+    if days:
+        return _on_dates(column, days, ids, visit, likely, where)
+    if not likely and (cells.holds_numbers(column) or cells.is_identifier(column.name)):
+        return None
+    keys = cells.labels(column).map(cells.key, na_action="ignore")
+    rows = keys.isin(map(cells.key, visit.labels)).to_numpy()
+    if rows.any() or keys.isin(map(cells.key, visit.others)).any():
+        return rows
+    months = keys.dropna().map(as_month)
+    wanted = {_month_of(label) for label in visit.labels} - {None}
+    if likely and wanted and months.notna().all():
+        return months.reindex(column.index).isin(wanted).to_numpy()
+    years = {str(day.year) for day in map(as_day, visit.labels) if day}
+    if likely and keys.isin(years).any() and keys.nunique() > 1:
+        return keys.isin(years).to_numpy()
+    return None
+
+
+def _month_of(label: str) -> int | None:
+    day = as_day(label)
+    return day.month if day else as_month(label)
+
+
+def _days_of(labels: Sequence[str]) -> list[int]:
+    return [day.toordinal() for day in map(as_day, labels) if day]
+
+
+def _on_dates(
+    column: pd.Series,
+    readings: list[Floats],
+    ids: pd.Series | None,
+    visit: Visit,
+    likely: bool,
+    where: str,
+) -> Bools | None:
+    as_typed = cells.labels(column).isin([label.strip().casefold() for label in visit.labels])
+    if len(readings) > 1 and as_typed.any():
+        return as_typed.to_numpy()
+    wanted, others = _days_of(visit.labels), _days_of(visit.others)
+    months = {as_month(label) for label in visit.labels} - {None}
+    if not likely and not any(_are_campaigns(days, [*wanted, *others]) for days in readings):
+        return None
+    if wanted:
+        choices = [_near(days, wanted, others, ids) for days in readings]
+    elif months:
+        choices = [_in_months(days, months) for days in readings]
+    else:
+        return None
+    found = [(rows, days) for rows, days in zip(choices, readings) if rows.any()]
+    if not found:
+        return choices[0]
+    if not np.array_equal(found[0][0], found[-1][0]):
+        raise InputError(
+            f"{where}: '{column.dropna().iloc[0]}' in '{column.name}' may start with its day or "
+            "its month. Write dates like 2026-04-22, or give `date=` just as that column does."
+        )
+    rows, days = found[0]
+    off = np.abs(days[rows, None] - wanted).min(axis=1).max() if wanted else 0
+    if off:
+        notice(
+            "sampled_on_another_day",
+            f"{where}: rows from up to {off:.0f} days off {visit.labels[0]} are taken as its own.",
+            subject=where,
+            days=off,
+        )
+    return rows
+
+
+def _campaigns(days: Floats) -> Floats:
+    """The first day of the run of fieldwork that each day is in."""
+    distinct = np.unique(days[np.isfinite(days)])
+    starts = distinct[np.diff(distinct, prepend=-np.inf) > _LONGEST_PAUSE]
+    return np.where(np.isfinite(days), starts[np.searchsorted(starts, days, "right") - 1], np.nan)
+
+
+def _are_campaigns(days: Floats, flights: list[int]) -> bool:
+    """Whether dates fall on a flight's day and in short runs, as dates of heading would not."""
+    return bool(
+        np.isin(days, flights).any() and np.nanmax(days - _campaigns(days)) < _LONGEST_PAUSE
+    )
+
+
+def _near(days: Floats, wanted: list[int], others: list[int], ids: pd.Series | None) -> Bools:
+    """The rows of the campaign nearest to each wanted day, unless another flight is nearer."""
+    rows = np.zeros(len(days), bool)
+    campaigns = _campaigns(days)
+    to_others = np.abs(days[:, None] - others).min(axis=1, initial=np.inf)
+    for day in wanted:
+        off = np.abs(days - day)
+        off = np.where((off <= MOST_DAYS_OFF) & (off <= to_others), off, np.inf)
+        near = np.isfinite(off) & (campaigns == campaigns[off.argmin()])
+        if ids is not None:  # an ID that was read on two days of the campaign
+            near &= ~(off > pd.Series(off, ids.index).groupby(ids).transform("min").to_numpy())
+        rows |= near
+    return rows
+
+
+def _in_months(days: Floats, months: set[int | None]) -> Bools:
+    distinct = np.unique(days[np.isfinite(days)])
+    return np.isin(days, [d for d in distinct if datetime.date.fromordinal(int(d)).month in months])
+
+
+def rows_of_visit(
+    table: pd.DataFrame, ids: pd.Series | None, visit: Visit, where: str
+) -> tuple[pd.DataFrame, str | None]:
+    """The rows of the visit, which may be none, and the column that said so."""
+    found = find_visit(table, ids, visit, where)
+    if found is None:
+        if visit.labels:
+            check_one_visit(table, visit, where)
+        return table, None
+    column, rows = found
+    undated = table[column].isna().to_numpy()
+    if (rows | undated).all():
+        rows = rows | undated
+    elif undated.any():
+        notice(
+            "rows_without_date",
+            f"{where}: {undated.sum()} rows have no '{column}', and are left out. Fill it in.",
+            severity="caution",
+            subject=where,
+            rows=undated.sum(),
+        )
+    if rows.any() and not _days_of(visit.labels):  # a month may hold two visits
+        check_one_visit(table.loc[rows, [column]], visit, where)
+    return table[rows], column
+
+
+def check_one_visit(table: pd.DataFrame, visit: Visit, where: str) -> None:
+    """Refuse rows of several visits, as one flight saw only one of them."""
+    for name in _label_columns(table):
+        if not is_named_as_visit(table, name):
+            continue
+        days = day_numbers(table[name])
+        if days:
+            several = all(pd.Series(_campaigns(reading)).nunique() > 1 for reading in days)
+        else:  # numbers may be a trait, such as the growth stage that each plot has reached
+            several = (
+                not cells.holds_numbers(table[name]) and cells.labels(table[name]).nunique() > 1
+            )
+        if several:
+            raise several_visits(table, name, visit, where)
+
+
+def several_visits(table: pd.DataFrame, column: str, visit: Visit, where: str) -> InputError:
+    unmatched = f", and '{visit.labels[0]}' does not single one out" if visit.labels else ""
+    return InputError(
+        f"{where} has rows of several values of '{column}' ({_shown(table[column])}){unmatched}. "
+        "Give one of them as `date=` or as the flight's name. If they are not visits to the "
+        "field, say so with `column_names=date=none`."
+    )
+
+
+def not_sampled(table: pd.DataFrame, column: str, visit: Visit, where: str) -> NotSampledError:
+    return NotSampledError(
+        f"{where} has no rows of {visit.labels[0]}: its '{column}' holds {_shown(table[column])}. "
+        "Give one of those as `date=`, if those samples are this flight's. If they are not visits "
+        "to the field, say so with `column_names=date=none`."
+    )
+
+
+def _shown(column: pd.Series) -> str:
+    first = ~visit_labels(column).duplicated() & column.notna()
+    return listing(column[first].astype(str).str.removesuffix(" 00:00:00"))
