@@ -70,7 +70,7 @@ def composite(flight: Flight, centres: tuple[int, int, int], grid: Grid) -> tupl
     return np.dstack([*shown, np.isfinite(values).any(axis=0)]), wavelengths[bands]
 
 
-def _show(axes: Any, picture: Floats, grid: Grid, **colours: Any) -> Any:
+def show_on_ground(axes: Any, picture: Floats, grid: Grid, **colours: Any) -> Any:
     """North is up, however the grid is turned."""
     placed = grid.crs is not None or abs(grid.transform.f) > 1e5 or grid.transform.e < 0
     on_ground = Affine2D(np.reshape(grid.transform, (3, 3))) + axes.transData
@@ -110,7 +110,7 @@ def _show(axes: Any, picture: Floats, grid: Grid, **colours: Any) -> Any:
     return image
 
 
-def _size(grid: Grid, width: float) -> tuple[float, float]:
+def figure_size(grid: Grid, width: float) -> tuple[float, float]:
     (x, y), (east, north) = grid.corners(), grid.metres_per_unit()
     shape = np.ptp(y) * north / (np.ptp(x) * east)
     height = float(np.clip(width * shape, 2, 8))
@@ -121,10 +121,10 @@ def _size(grid: Grid, width: float) -> tuple[float, float]:
 def plot_map(path: PathLike, band: int = 1, *, limits: tuple[float, float] | None = None) -> Chart:
     """A picture of one band of a map, with a colour bar, units and a scale bar."""
     values, grid, label = read_overview(path, band, 1400)
-    (width, height), (low, high) = _size(grid, 6), limits or colour_range(values)
+    (width, height), (low, high) = figure_size(grid, 6), limits or colour_range(values)
     figure, (axes,) = canvas(size=(width + 1.2, height))
     figure.colorbar(
-        _show(axes, values, grid, vmin=low, vmax=high), label=label, extend="both", shrink=0.8
+        show_on_ground(axes, values, grid, vmin=low, vmax=high), label=label, extend="both", shrink=0.8
     )
     axes.set_title(label)
     return figure
@@ -134,11 +134,11 @@ def plot_map(path: PathLike, band: int = 1, *, limits: tuple[float, float] | Non
 def quicklook(cube: Cubes, samples: "Table | None" = None, *, crs: object = None) -> Chart:
     """True-colour and false-colour pictures of a cube, with points or plots drawn on them."""
     flight = as_flight(cube)
-    width, height = _size(flight.grid, 5)
+    width, height = figure_size(flight.grid, 5)
     figure, pair = canvas(1, 2, (2 * width + 0.3, height))
     for axes, centres in zip(pair, (TRUE_COLOUR, FALSE_COLOUR)):
         picture, shown = composite(flight, centres, grid := coarser(flight.grid, 1000))
-        _show(axes, picture, grid)
+        show_on_ground(axes, picture, grid)
         axes.set_title(", ".join(f"{centre:.0f}" for centre in shown) + " nm")
     if samples is not None:
         import shapely

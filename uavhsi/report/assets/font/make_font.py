@@ -12,7 +12,7 @@ from fontTools.ttLib import TTFont
 
 LATIN = [*range(0x20, 0x7F), *range(0xA0, 0x180)]
 GREEK = range(0x391, 0x3CA)
-SIGNS = map(ord, "‐–—‘’“”•…‰′⁰⁴⁵⁶⁷⁸⁹⁻₀₁₂₃₄→−≈≤≥")
+SIGNS = map(ord, "–—’“”•…‰′⁰⁴⁵⁶⁷⁸⁹⁻₀₁₂₃₄→−≈≤≥")
 
 font = TTFont(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"))
 options = subset.Options(legacy_kern=True, glyph_names=True, notdef_outline=True, name_IDs=["*"])
