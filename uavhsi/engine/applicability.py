@@ -5,6 +5,7 @@ distance does not depend on the recipe, and the noise of single bands hardly mov
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from uavhsi.engine.distances import NearestDistance
 from uavhsi.engine.filters import covered, interpolation
 from uavhsi.engine.intervals import HalfWidth, HeldOut
 from uavhsi.engine.operation import Operation, require, require_array, require_indices
-from uavhsi.engine.plan import Program, fold, side_by_side
+from uavhsi.engine.plan import Branches, Program, fold, side_by_side
 from uavhsi.wavelengths import segments
 
 #: What a model with limits gives after the trait itself, as the endings of the layers' names.
@@ -116,10 +117,24 @@ class TrainingDomain:
             fold(steps, len(available)),
             points,
             np.full(len(points), np.nan) if self.observed is None else self.observed,
-            self.error,
+            self.error if self.error.any() else np.full(len(points), np.nan),
             NearestDistance(points[_compared(points)]),
             max(_MARGIN * usual, _LEAST_LIMIT),
         )
+
+    def traced(self, wavelengths: Floats, at: Floats) -> Floats:
+        """The samples' spectra at other wavelengths, as well as the broad bands trace them."""
+        means = averaging(self.broad_band)
+        # A curve through the broad bands' centres, raised until it has their means.
+        curves = np.array(
+            [np.interp(wavelengths, means @ wavelengths, unit) for unit in np.eye(means.shape[0])]
+        )
+        heights = np.linalg.solve(means @ curves.T, self.spectra.T).T
+        return np.array([np.interp(at, means @ wavelengths, row) for row in heights])
+
+    def as_limit(self, broad_band: Ints) -> "TrainingDomain":
+        """For another model, of whose errors and target it knows nothing."""
+        return TrainingDomain(broad_band, self.spectra, self.fold, self.error * 0, self.pixels)
 
     def half_width(self, points: Floats, season: int | None) -> HalfWidth | None:
         """In one of the training seasons, or else in a new one."""
@@ -134,6 +149,36 @@ class TrainingDomain:
         distance = _distances_across(points, self.season)
         held = HeldOut(self.observed, self.season_error, distance, self.group, self.season)
         return intervals.across_seasons(held)
+
+
+@dataclass(frozen=True, eq=False)
+class _Largest(Operation):
+    def __call__(self, x: Floats) -> Floats:
+        return x.max(axis=0, keepdims=True)
+
+    def width(self, inputs: int) -> int:
+        return 1
+
+
+def shared_area(
+    domains: Sequence[TrainingDomain], wavelengths: Floats, available: Floats
+) -> Applicability | None:
+    """Where all the domains are applicable. With several, a distance is a share of the limit."""
+    found = [(domain, domain.applicability(wavelengths, available)) for domain in domains]
+    parts = [(domain, area) for domain, area in found if area is not None]
+    if len(parts) < 2:
+        return parts[0][1] if parts else None
+    placing = side_by_side([area.placing for _, area in parts])
+    branches = []
+    start = 0
+    for _, area in parts:
+        own = Affine.take(start + np.arange(area.placing.outputs), placing.outputs)
+        branches.append((own, area.nearest, Affine.of([[1 / area.limit]])))
+        start += area.placing.outputs
+    nearest = Branches(((Branches(tuple(branches)), _Largest()),))
+    points = placing(np.vstack([domain.traced(wavelengths, available) for domain, _ in parts]))
+    unknown = np.full(len(points), np.nan)
+    return Applicability(placing, points, unknown, unknown, nearest, 1.0)
 
 
 def broad_bands(wavelengths: Floats, used: Ints) -> Ints:

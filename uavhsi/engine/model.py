@@ -3,39 +3,36 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from html import escape
-from importlib import import_module
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from uavhsi import __version__
 from uavhsi.arrays import Floats, PathLike
 from uavhsi.engine import intervals, seasons
-from uavhsi.engine.applicability import Applicability, Judge, Limits, TrainingDomain
+from uavhsi.engine.applicability import Applicability, Judge, Limits, TrainingDomain, shared_area
+from uavhsi.engine.filters import covered
 from uavhsi.engine.operation import Operation, require, require_array, widths
-from uavhsi.engine.plan import Input, Match, Output, Plan, Program, bind
+from uavhsi.engine.plan import Match, Plan, Program, bind
 from uavhsi.engine.seasons import Origin, Reliability, Season, find_season
-from uavhsi.errors import CalibrationError, InputError, ModelFileError
+from uavhsi.engine.stored_plans import restored_plan, stored_plan
+from uavhsi.errors import CalibrationError, InputError, ModelFileError, WavelengthError
 from uavhsi.io.archive import read_archive, write_archive
 from uavhsi.io.levels import kind_of_values, typical_brightness
 from uavhsi.io.outputs import check_output
+
+if TYPE_CHECKING:
+    from uavhsi.io.tables.spectra_tables import Spectra
 
 FORMAT_VERSION = 2
 SUFFIX = ".uavhsi"
 #: What a trait may be a property of: the leaves (as SPAD is), or the ground area (as biomass is).
 BASES = ("", "leaf", "ground")
+
 #: Nanometres within which two cameras' band centres are the same: tables may round them.
 _SAME_CAMERA = 0.51
-#: The module of each operation that is imported only when a model has it.
-_HOMES = {
-    "formulas": "expressions",
-    "trees": "trees",
-    "dense": "dense",
-    "network": "networks",
-    **dict.fromkeys(("kernels", "neighbours", "nearest_distance"), "distances"),
-    **dict.fromkeys(("scatter", "reciprocal", "continuum"), "normalising"),
-}
+_NOT_STORED = ("path", "fitted_steps")
 
 
 class Source(Protocol):
@@ -45,25 +42,51 @@ class Source(Protocol):
     def name(self) -> str: ...
     @property
     def wavelengths(self) -> Floats: ...
+    @property
+    def fwhm(self) -> Floats | None: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """What `train` returns, `load_model` reads, and `predict` and `map_trait` apply."""
+    """What `train` returns, `load_model` reads, and `predict` and `map_trait` apply.
+
+    Attributes
+    ----------
+    target, unit : str
+        What it predicts.
+    recipe : str
+        How it was fitted.
+    scores : dict
+        Cross-validated ``r2``, ``rmse``, ``rpd`` and others. With several seasons, ``r2_within``
+        is the R² within them.
+    season_scores : dict
+        The same for each season, when it is predicted from the other seasons alone.
+    validation : str
+        How the scores were found, in words.
+    wavelengths, selected : numpy.ndarray
+        The centres in nanometres of the training bands, and of those that reach the regressor.
+    seasons : tuple
+        The seasons that it has samples of. Each has a ``name``.
+    training : dict
+        Facts of the training rows, such as ``samples``, and the settings that were ``tuned``.
+    sample_area : float
+        The median ground area of a training sample in m², or 0 if that is not known.
+    basis : str
+        ``leaf`` or ``ground``, or empty if it was not stated.
+    fitted_steps : tuple
+        The recipe's fitted estimators. A model that was loaded from a file has none.
+    """
 
     plan: Plan
     recipe: str
     seed: int
-    #: The centres (nm) of the bands that reach the regressor.
     selected: Floats
-    #: The names of the features that reach it, and the step of the plan at which it starts.
+    #: The names of the features that reach the regressor, and the step at which it starts.
     features: tuple[str, ...] = ()
     head: int = 0
-    #: Cross-validated ``r2``, ``rmse``, ``rpd`` and others.
     scores: dict[str, float] = field(default_factory=dict)
-    #: How the scores were found, in words.
+    season_scores: dict[str, dict[str, float]] = field(default_factory=dict)
     validation: str = "not validated"
-    #: Facts of the training rows, such as ``samples``, and the settings that were tuned on them.
     training: dict[str, Any] = field(default_factory=dict)
     #: What the training spectra were: ``reflectance``, unless nothing had calibrated them.
     values: str = "reflectance"
@@ -71,49 +94,62 @@ class Model:
     mask: str = ""
     #: What its intervals and its area of applicability rest on. None, if it was not validated.
     domain: TrainingDomain | None = None
-    #: The seasons that it has samples of, and the column that was named as telling them apart.
+    #: Without one of its own, those of the models that it was made from. They only limit it.
+    inherited: tuple[TrainingDomain, ...] = ()
     seasons: tuple[Season, ...] = ()
+    #: The column that was named as telling the seasons apart.
     season_column: str = ""
-    #: The median ground area of a training sample in m², or 0 if that is not known.
     sample_area: float = 0.0
     #: The metres by which the training plots were trimmed, if that is known.
     buffer: float | None = None
-    #: ``leaf`` or ``ground``, or empty if the user has not said.
     basis: str = ""
     #: Whether it learned from simulated spectra alone.
     simulated: bool = False
     release: str = __version__
     #: The file it was loaded from.
     path: Path | None = None
+    fitted_steps: tuple[Any, ...] = ()
 
     def __post_init__(self) -> None:
-        texts = (self.recipe, self.validation, self.values, self.mask, self.release)
+        texts = [self.recipe, self.validation, self.values, self.mask, self.release]
+        texts += [self.season_column, *self.features]
         require(all(isinstance(text, str) for text in texts), "a description is not text")
-        require(
-            isinstance(self.seed, int) and isinstance(self.training, dict), "a field is mistyped"
-        )
-        require(
-            all(isinstance(v, int | float) for v in self.scores.values()), "a score is no number"
-        )
-        require_array(self.selected, "f8", None)
-        inputs = sum(len(source.wavelengths) for source in self.plan.inputs)
-        require(
-            isinstance(self.head, int) and 0 <= self.head < len(self.plan.steps), "it has no head"
-        )
-        named = all(isinstance(name, str) for name in self.features)
-        require(
-            named and len(self.features) in (0, widths(self.plan.steps[: self.head], inputs)[-1]),
-            "its features are misnamed",
-        )
+        require(isinstance(self.seed, int), "its seed is no whole number")
+        numbers = [self.sample_area, self.buffer or 0, *self.scores.values()]
+        numbers += [self.training.get(name, 0) for name in ("minimum", "groups")]
+        numbers += [value for own in self.season_scores.values() for value in own.values()]
+        require(all(isinstance(n, int | float) for n in numbers), "a score or size is no number")
         require(self.basis in BASES, "its basis is neither leaf nor ground")
-        sizes = (self.sample_area, self.buffer or 0, self.training.get("minimum", 0))
-        require(all(isinstance(size, int | float) for size in sizes), "a size is no number")
+        require_array(self.selected, "f8", None)
+        require(isinstance(self.head, int), "it has no head")
+        require(0 <= self.head < len(self.plan.steps), "it has no head")
+        inputs = sum(len(source.wavelengths) for source in self.plan.inputs)
+        features = widths(self.plan.steps[: self.head], inputs)[-1]
+        require(len(self.features) in (0, features), "its features are misnamed")
         if self.domain is not None:
             self.domain.check(len(self.wavelengths), len(self.seasons))
+        for domain in self.inherited:
+            domain.check(len(self.wavelengths), len(domain.spectra))
 
     @property
     def experience(self) -> TrainingDomain | None:
         return self.domain
+
+    @property
+    def target(self) -> str:
+        return self.plan.outputs[0].name
+
+    @property
+    def unit(self) -> str:
+        return self.plan.outputs[0].unit
+
+    @property
+    def wavelengths(self) -> Floats:
+        return self.plan.inputs[0].wavelengths
+
+    @property
+    def label(self) -> str:
+        return f"The model {self.path.name}" if self.path else f"The {self.target} model"
 
     @property
     def validated(self) -> bool:
@@ -126,37 +162,13 @@ class Model:
         return 0.0 if self.training.get("minimum", -1) >= 0 else -np.inf
 
     @property
-    def target(self) -> str:
-        return self.plan.outputs[0].name
-
-    @property
-    def unit(self) -> str:
-        return self.plan.outputs[0].unit
-
-    @property
-    def wavelengths(self) -> Floats:
-        """The centres (nm) of every band in the training spectra."""
-        return self.plan.inputs[0].wavelengths
-
-    @property
-    def label(self) -> str:
-        return f"The model {self.path.name}" if self.path else f"The {self.target} model"
+    def domains(self) -> tuple[TrainingDomain, ...]:
+        """All that a spectrum must lie within to be applicable."""
+        return self.inherited if self.domain is None else (self.domain,)
 
     def __repr__(self) -> str:
         scores = "".join(f", {k}={self.scores[k]:.3g}" for k in ("r2", "rmse") if k in self.scores)
         return f"Model({self.target!r}, {self.recipe!r}{scores})"
-
-    def program(self, *sources: Source, steps: Sequence[Operation] | None = None) -> Program:
-        """The plan, or some first `steps` of it, folded for the bands of a cube or table of each
-        date.
-        """
-        if len(sources) < len(self.plan.inputs):
-            raise InputError(f"{self.label} takes two dates. Give the later one with --second.")
-        matches = [
-            Match(own.wavelengths, source.wavelengths, source.name)
-            for own, source in zip(self.plan.inputs, sources)
-        ]
-        return bind(self.plan.steps if steps is None else steps, self.label, *matches)
 
     def _repr_html_(self) -> str:
         facts = {"target": self.target, "recipe": self.recipe, "validation": self.validation}
@@ -165,6 +177,73 @@ class Model:
             f"<tr><th>{escape(k)}</th><td>{escape(text)}</td></tr>" for k, text in facts.items()
         )
         return f"<table>{''.join(rows)}</table>"
+
+    def predict(self, X: Any, *, second: Any = None) -> Floats:
+        """The trait for each spectrum, as a scikit-learn regressor gives it.
+
+        `uavhsi.predict` gives intervals and applicability as well.
+
+        Parameters
+        ----------
+        X : table or array of shape (samples, bands)
+            A spectra table or its file, or reflectance (0–1) in the model's own `wavelengths`.
+        second : table, optional
+            The same samples at the later date, for a model that takes two.
+
+        Returns
+        -------
+        numpy.ndarray
+            One value for each row, in the target's unit; NaN where a needed band is missing.
+
+        Examples
+        --------
+        >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+        >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+        >>> uavhsi.train(table[:40], "SPAD", "plsr").predict(table[40:]).shape
+        (20,)
+        """
+        from pandas import DataFrame
+
+        from uavhsi.io.tables.spectra_tables import Spectra, load_spectra
+
+        if isinstance(X, np.ndarray | list):
+            given = np.atleast_2d(np.asarray(X, float))
+            if given.shape[1:] != self.wavelengths.shape:
+                raise WavelengthError(
+                    f"{self.label} takes an array of (samples, {len(self.wavelengths)} bands), not "
+                    f"{given.shape}. For other bands, name the columns by wavelength in a table."
+                )
+            X = Spectra("The array", DataFrame(index=range(len(given))), self.wavelengths, given)
+        program, values = self.on_tables(load_spectra(X), second)
+        found = np.maximum(program(values), self.least)
+        return found[:, 0] if found.shape[1] == 1 else found
+
+    def on_tables(
+        self, spectra: "Spectra", second: Any, steps: Sequence[Operation] | None = None
+    ) -> tuple[Program, Floats]:
+        """Its program for a table, and the checked (samples, bands) values that it runs on."""
+        from uavhsi.io.tables.spectra_tables import load_spectra, paired
+
+        dates = [spectra]
+        if second is not None:
+            dates.append(paired(spectra, load_spectra(second)))
+        program = self.program(*dates, steps=steps)
+        blocks = []
+        for date in dates:
+            self.check_values(date.values, date.name)
+            is_fill = (date.values == 0).all(axis=1, keepdims=True)
+            blocks.append(np.where(is_fill, np.nan, date.values))
+        return program, np.hstack(blocks)
+
+    def program(self, *sources: Source, steps: Sequence[Operation] | None = None) -> Program:
+        """The plan, or some first `steps` of it, for the bands of a cube or table of each date."""
+        if len(sources) < len(self.plan.inputs):
+            raise InputError(f"{self.label} takes two dates. Give the later one with `second=`.")
+        matches = [
+            Match(own.wavelengths, source.wavelengths, source.name, own.fwhm, source.fwhm)
+            for own, source in zip(self.plan.inputs, sources)
+        ]
+        return bind(self.plan.steps if steps is None else steps, self.label, *matches)
 
     def judge(self, available: Floats) -> Judge | None:
         area = self.applicability(available)
@@ -176,7 +255,7 @@ class Model:
 
     def applicability(self, available: Floats) -> Applicability | None:
         """Its area of applicability for a sensor with these band centres, if it has one."""
-        return self.domain.applicability(self.wavelengths, available) if self.domain else None
+        return shared_area(self.domains, self.wavelengths, available)
 
     def reliability(
         self,
@@ -194,18 +273,26 @@ class Model:
         if self.simulated:
             return Reliability(False, seasons.SIMULATED, self.least, None)
         origin = Origin(flight, date or "", sensor, season)
-        number = find_season(self.seasons, origin) if self.seasons else 0
         if self.seasons and self._is_other_camera(available, origin):
             return Reliability(False, seasons.OTHER_CAMERA, self.least, None)
-        half_width = None
-        area = self.applicability(available)
-        enough = self.training.get("groups", 0) >= intervals.FEWEST_GROUPS or not self.seasons
-        if self.domain and area and self.validated and enough:
-            half_width = self.domain.half_width(area.points, number)
+        number = self.season_of(origin)
+        half_width = self._half_width(available, number)
         if number is not None:
             return Reliability(True, "", self.least, half_width)
-        status = seasons.NOT_SAMPLED if half_width else seasons.TOO_FEW_SEASONS
+        status = seasons.TOO_FEW_SEASONS if half_width is None else seasons.NOT_SAMPLED
         return Reliability(False, status, self.least, half_width)
+
+    def season_of(self, origin: Origin) -> int | None:
+        """Its index among `seasons`, or None. A model that knows no seasons takes all as one."""
+        return find_season(self.seasons, origin) if self.seasons else 0
+
+    def _half_width(self, available: Floats, season: int | None) -> intervals.HalfWidth | None:
+        area = self.applicability(available)
+        if self.domain is None or area is None:
+            return None
+        if self.seasons and self.training.get("groups", 0) < intervals.FEWEST_GROUPS:
+            return None
+        return self.domain.half_width(area.points, season)
 
     def _is_other_camera(self, available: Floats, origin: Origin) -> bool:
         if any(origin.flight in season.flights for season in self.seasons):
@@ -213,9 +300,9 @@ class Model:
         sensors = {sensor for season in self.seasons for sensor in season.sensors}
         if origin.sensor and sensors:
             return origin.sensor not in sensors
-        shifts = np.abs(self.selected[:, None] - available).min(axis=1)
-        own = np.isin(self.selected, self.wavelengths)  # a recipe may resample to other centres
-        return bool(own.any() and np.median(shifts[own]) > _SAME_CAMERA)
+        own = self.wavelengths[covered(available, self.wavelengths)]
+        shifts = np.abs(own[:, None] - available).min(axis=1)
+        return bool(len(own) and np.median(shifts) > _SAME_CAMERA)
 
     def check_values(self, spectra: Floats, has: str) -> None:
         """Refuse spectra, one to a row, that are on another scale than the training spectra."""
@@ -228,25 +315,26 @@ class Model:
             )
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> Path:
-        """Write the model file: a zip of JSON and plain arrays."""
+        """Write the model file: a zip of JSON and plain arrays.
+
+        Parameters
+        ----------
+        path : path
+            By custom it ends in ``.uavhsi``.
+        overwrite : bool
+            Replace a file that is there.
+
+        Returns
+        -------
+        pathlib.Path
+        """
         path = check_output(path, overwrite)
-        content = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "path"}
-        plan = {
-            "inputs": [vars(source) for source in self.plan.inputs],
-            "steps": _encode(self.plan.steps),
-            "outputs": [vars(output) for output in self.plan.outputs],
-        }
-        write_archive(
-            path,
-            "model",
-            FORMAT_VERSION,
-            content
-            | {
-                "plan": plan,
-                "domain": self.domain and vars(self.domain),
-                "seasons": [vars(season) for season in self.seasons],
-            },
-        )
+        content = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in _NOT_STORED}
+        content["plan"] = stored_plan(self.plan)
+        content["domain"] = self.domain and vars(self.domain)
+        content["inherited"] = [vars(domain) for domain in self.inherited]
+        content["seasons"] = [vars(season) for season in self.seasons]
+        write_archive(path, "model", FORMAT_VERSION, content)
         return path
 
 
@@ -257,39 +345,45 @@ def require_reflectance(spectra: Floats, needs: str, has: str) -> None:
     found = f"{needs} needs reflectance (0–1), but {has} holds values around "
     found += f"{typical_brightness(spectra):.4g}"
     if kind == "too dark":
-        raise CalibrationError(f"{found}. Check --scale and the scale that the file declares.")
+        raise CalibrationError(f"{found}. Check `scale=` and the scale that the file declares.")
     raise CalibrationError(
-        f"{found}: uncalibrated counts or scaled integers. Give --scale (such as 10000) for scaled "
-        "reflectance, or calibrate raw counts with --panels, or with --dark and --white."
+        f"{found}: uncalibrated counts or scaled integers. Give `scale=` (such as 10000) for "
+        "scaled reflectance, or calibrate raw counts with panels, or with a dark and a white."
     )
 
 
 def load_model(model: Model | PathLike) -> Model:
-    """Read a model file. Every shape and index is checked, and nothing in it is executed."""
+    """Read a model file. Every shape and index is checked, and nothing in it is executed.
+
+    Parameters
+    ----------
+    model : path or Model
+        A file from this release or an earlier one. A model is returned as it is.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> path = uavhsi.train(table, "SPAD", "plsr").save("kept.uavhsi")
+    >>> uavhsi.load_model(path).target
+    'SPAD'
+    """
     if isinstance(model, Model):
         return model
     content = read_archive(model, "model", FORMAT_VERSION, ModelFileError)
     try:
         if "experience" in content:
             content = _from_version_1(content)
-        stored = content.pop("plan")
-        plan = Plan(
-            tuple(Input(**source) for source in stored["inputs"]),
-            _decode(stored["steps"]),
-            tuple(Output(**output) for output in stored["outputs"]),
-        )
+        content["plan"] = restored_plan(content["plan"])
         content["features"] = tuple(content["features"])
-        seen = content.pop("domain")
-        content["seasons"] = tuple(
-            Season(**{key: _decode(item) for key, item in season.items()})
-            for season in content["seasons"]
-        )
-        return Model(
-            plan=plan,
-            path=Path(model),
-            domain=None if seen is None else TrainingDomain(**seen),
-            **content,
-        )
+        content["domain"] = content["domain"] and TrainingDomain(**content["domain"])
+        content["inherited"] = tuple(TrainingDomain(**part) for part in content["inherited"])
+        content["seasons"] = tuple(Season.restored(**season) for season in content["seasons"])
+        return Model(path=Path(model), fitted_steps=(), **content)
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise ModelFileError(
             f"{model} is damaged or was edited ({error}). Copy it again, or train again."
@@ -299,6 +393,7 @@ def load_model(model: Model | PathLike) -> Model:
 def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
     """Version 1 knew no seasons, and said only in words that its samples were simulated."""
     content["domain"] = content.pop("experience")
+    content["inherited"] = []
     content["seasons"] = []
     content["simulated"] = content["validation"].startswith(
         ("not validated on measurements", "not validated: it was trained on simulated")
@@ -306,40 +401,15 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
     return content
 
 
-def _encode(value: Any) -> Any:
-    if isinstance(value, Operation):
-        if not hasattr(value, "kind"):
-            raise InputError(
-                "This model holds an estimator that uavhsi cannot turn into plain arrays. "
-                "It maps from Python, but cannot be saved."
-            )
-        settings = {f.name: _encode(getattr(value, f.name)) for f in fields(value)}  # type: ignore[arg-type]
-        return {"operation": value.kind, **settings}
-    return [_encode(item) for item in value] if isinstance(value, tuple) else value
-
-
-def _decode(value: Any) -> Any:
-    if isinstance(value, dict):
-        kind = value.pop("operation")
-        if kind in _HOMES:
-            import_module(f"uavhsi.engine.{_HOMES[kind]}")
-        require(kind in Operation.kinds, f"this release has no operation '{kind}'")
-        return Operation.kinds[kind](**{key: _decode(item) for key, item in value.items()})
-    return tuple(map(_decode, value)) if isinstance(value, list) else value
-
-
 def describe_model(model: Model) -> dict[str, Any]:
     """What the model file records, as plain values."""
+    hidden = ("plan", "domain", "inherited", "head", *_NOT_STORED)
     return {
         "kind": "model",
         "target": model.target,
         "unit": model.unit,
         "outputs": [output.name for output in model.plan.outputs],
-        **{
-            f.name: getattr(model, f.name)
-            for f in fields(model)
-            if f.name not in ("plan", "path", "domain", "head")
-        },
+        **{f.name: getattr(model, f.name) for f in fields(model) if f.name not in hidden},
         "seasons": [season.name for season in model.seasons if season.name],
         "wavelengths": model.wavelengths.tolist(),
         "selected": np.asarray(model.selected).tolist(),

@@ -6,70 +6,168 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uavhsi.arrays import Floats, PathLike
-from uavhsi.engine.applicability import Scatter
+from uavhsi.arrays import Array, Bools, Floats, PathLike
 from uavhsi.engine.model import Model, load_model
+from uavhsi.engine.origins import origins
 from uavhsi.engine.plan import Program
-from uavhsi.errors import notice
+from uavhsi.engine.seasons import Origin, Reliability
+from uavhsi.errors import InputError
+from uavhsi.findings import notice
 from uavhsi.io.tables import cells
 from uavhsi.io.tables.reading import Table
-from uavhsi.io.tables.spectra_tables import MASK, Spectra, load_spectra, paired
+from uavhsi.io.tables.spectra_tables import MASK, Spectra, load_spectra
+from uavhsi.training.metrics import score
+
+#: A spectrum within this share of the limit from a training sample is that sample.
+_SAME_SAMPLE = 1e-4
 
 
 def on_tables(
     model: Model, spectra: Spectra, second: Table | None, steps: Any = None
 ) -> tuple[Program, Floats]:
-    """The model's program, and the checked (samples, bands) values that it runs on."""
-    dates = [spectra, *([] if second is None else [paired(spectra, load_spectra(second))])]
-    program = model.program(*dates, steps=steps)
-    for date in dates:
-        model.check_values(date.values, date.name)
-    return program, np.hstack(
-        [
-            np.where((date.values == 0).all(axis=1, keepdims=True), np.nan, date.values)
-            for date in dates
-        ]
-    )
+    return model.on_tables(spectra, second, steps)
 
 
 def predict(model: Model | PathLike, table: Table, *, second: Table | None = None) -> pd.DataFrame:
-    """The table with ``predicted``, its 90% interval (``lower``, ``upper``) and ``applicable``.
+    """Apply a model to every row of a spectra table.
 
-    A row that is unlike every training sample is not applicable, but keeps its prediction.
+    Parameters
+    ----------
+    model : Model or path
+    table : table
+        A spectra table or its file. Its ``flight`` or ``date``, or the column that was named as
+        the season in training, tells whether the model has samples of each row's season.
+    second : table, optional
+        The same samples at the later date, for a model that takes two.
 
-    Args:
-        second: The same samples at the later date, for a model that takes two.
+    Returns
+    -------
+    pandas.DataFrame
+        The table with ``predicted``, its 90% interval (``lower``, ``upper``), ``applicable``,
+        ``dissimilarity`` (1 at the limit) and ``status``. A row that is unlike every training
+        sample keeps its prediction. An interval that cannot be vouched for is empty. If the table
+        has the target, ``attrs["scores"]`` scores the rows that the model was not trained on.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> found = uavhsi.predict(uavhsi.train(table[:40], "SPAD", "plsr"), table)
+    >>> found.attrs["scores"]["samples"]
+    20
     """
-    model, spectra = load_model(model), load_spectra(table)
-    program, values = on_tables(model, spectra, second)
+    model = load_model(model)
+    spectra = load_spectra(table)
+    program, values = model.on_tables(spectra, second)
     if MASK in spectra.fields and (spectra.fields[MASK] != model.mask).any():
         notice(
+            "other_mask",
             f"{spectra.name} was extracted with another mask than the training samples "
-            f"({model.mask or 'none'})."
+            f"({model.mask or 'none'}).",
+            severity="caution",
+            subject=spectra.name,
         )
-    added: dict[str, Any]
-    if judge := model.judge(spectra.wavelengths):
-        predicted, lower, upper, applicable, dissimilarity, _ = judge.around(
-            program, Scatter(), False
-        )(values).T
-        added = {
-            "predicted": predicted,
-            "lower": lower,
-            "upper": upper,
-            "applicable": applicable == 1,
-            "dissimilarity": dissimilarity,
-        }
-        if outside := np.sum(applicable == 0):
-            notice(f"{outside} rows are unlike every training sample. See 'applicable'.")
-    else:
-        added = dict(
-            zip(
-                ["predicted", *(output.name for output in model.plan.outputs[1:])],
-                program(values).T,
-            )
-        )
-    if missing := np.isnan(added["predicted"]).sum():
-        notice(
-            f"{missing} rows lack a needed band or give an undefined value, and have no prediction."
-        )
-    return replace(spectra, fields=cells.with_columns(spectra.fields, added)).table
+    names = ["predicted", *(output.name for output in model.plan.outputs[1:])]
+    added: dict[str, Any] = dict(zip(names, np.maximum(program(values), model.least).T))
+    predicted = added["predicted"]
+    area = model.applicability(spectra.wavelengths)
+    distance = np.full(len(predicted), np.nan)
+    if area is not None:
+        distance = np.where(np.isnan(predicted), np.nan, area.distance(values)[:, 0])
+    half, status = _by_season(model, spectra, predicted, distance)
+    status[np.isnan(predicted)] = "no prediction"
+    if area is not None:
+        dissimilarity = distance / area.limit
+        added["lower"] = np.maximum(predicted - half, model.least)
+        added["upper"] = predicted + half
+        added["applicable"] = dissimilarity <= 1
+        added["dissimilarity"] = dissimilarity
+        status = _both(status, np.where(dissimilarity > 1, "not applicable", "ok"))
+        _count(model, dissimilarity > 1, "not_applicable", "are unlike every training sample")
+    why = "lack a needed band or give an undefined value, and have no prediction"
+    _count(model, np.isnan(predicted), "no_prediction", why)
+
+    fields = spectra.fields
+    if "status" in fields and "pixels" in fields:  # it is `extract`'s, and not the user's own
+        fields = fields.assign(status=_both(fields["status"].fillna("ok").to_numpy(), status))
+    elif area is not None or (status != "ok").any():
+        added["status"] = status
+    result = replace(spectra, fields=cells.with_columns(fields, added)).table
+    scores = _scores(model, spectra, pd.DataFrame(added))
+    if scores:
+        result.attrs["scores"] = scores
+    return result
+
+
+def _by_season(
+    model: Model, spectra: Spectra, predicted: Floats, distance: Floats
+) -> tuple[Floats, Array]:
+    """Each row's half-width and status."""
+    half = np.full(len(predicted), np.nan)
+    status = np.full(len(predicted), "ok", object)
+    stated = origins(spectra, model.season_column)
+    # Flights that the model does not know all fare alike, however many they are.
+    found: dict[tuple[int | None, str], Reliability] = {}
+    counts: dict[Reliability, int] = {}
+    for labels, rows in stated.groupby(list(Origin._fields)).indices.items():
+        origin = Origin(*labels)
+        key = (model.season_of(origin), origin.sensor)
+        if key not in found:
+            found[key] = model.reliability(spectra.wavelengths, **origin._asdict())
+        reliability = found[key]
+        status[rows] = reliability.status or "ok"
+        if reliability.half_width is not None:
+            half[rows] = reliability.half_width(predicted[rows], distance[rows])
+        counts[reliability] = counts.get(reliability, 0) + len(rows)
+    for reliability, count in counts.items():
+        _explain(model, spectra.name, reliability, count, not stated.to_numpy().any())
+    return half, status
+
+
+def _explain(model: Model, name: str, found: Reliability, rows: int, is_unlabelled: bool) -> None:
+    if found.sampled and found.half_width is None and model.domain is not None:
+        text = f"{model.label} has too few independent samples for an interval."
+        notice("no_interval", text, severity="caution", subject=model.target, rows=rows)
+    if found.sampled:
+        return
+    text = f"{name}: {rows} rows have the status '{found.status}'. "
+    if found.half_width is not None:
+        text += "Their interval comes from the training seasons, each held out in turn. "
+    if is_unlabelled and len(model.seasons) > 0:
+        text += f"The table has no '{model.season_column or 'flight'}' or 'date' to tell by. "
+    text += "About ten samples would give them a model of their own: see docs/seasons.md."
+    notice("season_not_sampled", text, severity="caution", subject=model.target, rows=rows)
+
+
+def _both(first: Array, second: Array) -> Array:
+    """Two statuses of each row as one."""
+    parts = ([part for part in dict.fromkeys(pair) if part != "ok"] for pair in zip(first, second))
+    return np.array(["; ".join(map(str, own)) or "ok" for own in parts], object)
+
+
+def _count(model: Model, rows: Bools, kind: str, what: str) -> None:
+    if rows.any():
+        text = f"{rows.sum()} rows {what}. See 'status'."
+        notice(kind, text, severity="caution", subject=model.target, rows=rows.sum())
+
+
+def _scores(model: Model, spectra: Spectra, found: pd.DataFrame) -> dict[str, float]:
+    """On the measured rows that were no training samples, with the intervals' coverage."""
+    try:
+        observed = spectra.numbers(model.target)
+    except InputError:  # a table to predict need not have the target, or numbers in it
+        return {}
+    scored = np.isfinite(observed + found["predicted"].to_numpy())
+    for unfit in spectra.left_out().values():
+        scored &= ~unfit
+    if "dissimilarity" in found:
+        scored &= ~(found["dissimilarity"].to_numpy() < _SAME_SAMPLE)
+    if scored.sum() < 2:
+        return {}
+    observed = observed[scored]
+    found = found[scored]
+    scores = {"samples": len(found), **score(observed, found["predicted"])}
+    if "lower" in found and found["lower"].notna().any():
+        inside = (found["lower"] <= observed) & (observed <= found["upper"])
+        scores["coverage"] = float(inside[found["lower"].notna()].mean())
+    return scores

@@ -7,9 +7,6 @@ from typing import NamedTuple
 from uavhsi.engine.intervals import HalfWidth
 from uavhsi.engine.operation import require
 
-#: The columns of a spectra table in which `extract` says where its rows come from.
-FLIGHT, DATE, SENSOR = "flight", "date", "sensor"
-
 #: The statuses of rows whose season has no samples in the model.
 NOT_SAMPLED = "season not sampled"
 TOO_FEW_SEASONS = "season not sampled; too few seasons for an interval"
@@ -31,6 +28,15 @@ class Season:
     def __post_init__(self) -> None:
         texts = (self.name, *self.flights, *self.dates, *self.sensors)
         require(all(isinstance(text, str) for text in texts), "a season is not text")
+
+    @classmethod
+    def restored(cls, name: str, **labels: list[str]) -> "Season":
+        """From a model file, which holds lists."""
+        return cls(name, **{key: tuple(own) for key, own in labels.items()})
+
+
+#: Stands for the seasons of a model that has samples of none, and matches no flight or date.
+NO_SEASON = Season(flights=("none",), dates=("none",))
 
 
 class Origin(NamedTuple):
@@ -56,9 +62,14 @@ class Reliability(NamedTuple):
     half_width: HalfWidth | None
 
 
-def label_key(label: str) -> str:
-    """A season's name as it is compared: without case, a spreadsheet's ``.0``, or midnight."""
-    return label.strip().casefold().removesuffix(".0").removesuffix(" 00:00:00")
+def plain_label(label: object) -> str:
+    """A season's name without the ``.0`` or the midnight that a spreadsheet adds."""
+    return str(label).strip().removesuffix(".0").removesuffix(" 00:00:00")
+
+
+def label_key(label: object) -> str:
+    """A season's name as it is compared."""
+    return plain_label(label).casefold()
 
 
 def find_season(seasons: Sequence[Season], origin: Origin) -> int | None:

@@ -9,6 +9,9 @@ from uavhsi.arrays import Ints
 #: The rows to train on, and the rows to test.
 Split = tuple[Ints, Ints]
 
+#: The standard deviation of the error in a group's log size, when groups are sorted by size.
+_ROUGHNESS = 0.5
+
 
 def group_codes(groups: Any, rows: int) -> Ints:
     """Groups numbered in order of appearance, so that their spelling changes no fold.
@@ -32,15 +35,24 @@ def k_folds(rows: int, groups: Any, folds: int, seed: int | None) -> list[Split]
     of a transfer from one site or year.
     """
     codes = group_codes(groups, rows)
-    codes = codes if codes.max(initial=0) > 0 else np.arange(rows)
+    if codes.max(initial=0) == 0:
+        codes = np.arange(rows)
     sizes = np.bincount(codes)
-    order = np.random.default_rng(seed).permutation(len(sizes))
-    order = order[np.argsort(-sizes[order], kind="stable")]  # the largest first, to even the folds
-    fold_of, filled = np.empty(len(sizes), int), [0] * min(folds, len(sizes))
+    random = np.random.default_rng(seed)
+    order = random.permutation(len(sizes))
+    if np.ptp(sizes):
+        # Large groups go first, to even the folds; but only roughly, or every seed would agree.
+        rough = sizes[order] * random.lognormal(0, _ROUGHNESS, len(sizes))
+        order = order[np.argsort(-rough)]
+    fold_of = np.empty(len(sizes), int)
+    filled = [0] * min(folds, len(sizes))
     for group, size in zip(order.tolist(), sizes[order].tolist()):
-        fold_of[group] = fold = filled.index(min(filled))
-        filled[fold] += size
-    return [
-        (np.flatnonzero(fold_of[codes] != k), np.flatnonzero(fold_of[codes] == k))
-        for k in range(len(filled))
-    ]
+        emptiest = filled.index(min(filled))
+        fold_of[group] = emptiest
+        filled[emptiest] += size
+    return splits_of(fold_of[codes])
+
+
+def splits_of(fold: Ints) -> list[Split]:
+    """Each fold held out in turn."""
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]

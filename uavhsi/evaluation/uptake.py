@@ -19,10 +19,11 @@ from uavhsi.io.tables import cells
 from uavhsi.io.tables.reading import Table
 from uavhsi.io.tables.spectra_tables import load_spectra
 from uavhsi.parallel import in_parallel
-from uavhsi.training.fitting import model_steps, validated, validation_folds
+from uavhsi.training.fitting import model_steps, validation_folds
 from uavhsi.training.formulas import Term, constant, formula_steps, in_base_units
 from uavhsi.training.pipelines import fit_steps, operations_of, quiet_fitting
 from uavhsi.training.samples import load_samples
+from uavhsi.training.validation import validated
 
 TARGET, UNIT = "SPU", "kg/ha"
 COLUMNS = tuple(f"{organ}_{what}" for organ in ("leaf", "stem", "grain") for what in ("mass", "p"))

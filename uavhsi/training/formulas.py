@@ -9,18 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from uavhsi.arrays import Floats
 from uavhsi.engine.affine import Affine
+from uavhsi.engine.applicability import TrainingDomain
 from uavhsi.engine.expressions import MAX_LENGTH, Formulas
 from uavhsi.engine.model import Model, load_model
 from uavhsi.engine.plan import DATES, Branches, Input, Output, Plan, Steps
+from uavhsi.engine.seasons import NO_SEASON, Origin, Season
 from uavhsi.errors import InputError, RecipeError, listing, suggestion
 
-_OPERATORS = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-}
+_OPERATORS = {ast.Mult: operator.mul, ast.Div: operator.truediv}
+_CONSTANT = re.compile(r"(-?[\d.]+)(?:\s+(.*))?")
 
 
 class Term(NamedTuple):
@@ -62,7 +61,9 @@ def _dimensions(node: ast.expr, terms: Mapping[str, Term]) -> Any:
         case ast.BinOp(left, ast.Mult() | ast.Div() as op, right):
             return _OPERATORS[type(op)](_dimensions(left, terms), _dimensions(right, terms))
         case ast.BinOp(left, ast.Add() | ast.Sub(), right):
-            if (first := _dimensions(left, terms)) != (second := _dimensions(right, terms)):
+            first = _dimensions(left, terms)
+            second = _dimensions(right, terms)
+            if first != second:
                 raise InputError(
                     f"'{ast.unparse(node)}' adds {first:~P} and {second:~P}. Check the units."
                 )
@@ -79,13 +80,13 @@ def formula_steps(formula: str, terms: Mapping[str, Term], unit: str) -> Steps:
         raise RecipeError(
             f"Cannot read the formula '{formula[:200]}'. Write it like mass*concentration."
         ) from None
-    if found != (wanted := in_base_units(unit)).units:
+    wanted = in_base_units(unit)
+    if found != wanted.units:
         raise InputError(f"'{formula}' gives {found:~P}, which is not '{unit}'. Check the units.")
     names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
     used = list(dict.fromkeys(node.id for node in names))
-    for (
-        node
-    ) in names:  # the evaluator takes its inputs in the order of the bands that they are named as
+    # The evaluator takes its inputs in the order of the bands that they are named as.
+    for node in names:
         node.id = f"R{100 + used.index(node.id)}"
     scaling = Affine.scale(np.array([in_base_units(terms[name].unit).magnitude for name in used]))
     return (
@@ -108,65 +109,131 @@ def combine(
     unit: str = "",
     later: tuple[str, ...] = (),
 ) -> Model:
-    """One model from several, such as ``mass * concentration``. It has no scores of its own.
+    """Make one model from several by a formula, such as ``mass * concentration``.
 
-    Args:
-        terms: For each name in the formula, a model, its file, or a constant like ``2.8 g/kg``.
-        unit: Of the result. The models' own units are converted, and must fit.
-        later: The names of models that apply to the second of two dates.
+    It has no scores or intervals of its own. It applies only where all its parts of the first
+    date do, and has samples only of the seasons that they all have.
+
+    Parameters
+    ----------
+    formula : str
+        Names and numbers, joined by ``+ - * /``.
+    terms : dict
+        For each name, a model, its file, or a constant like ``"2.8 g/kg"``.
+    target : str
+        The name of the result.
+    unit : str
+        The unit of the result. The terms' own units are converted, and must fit.
+    later : tuple of str
+        The names of models that apply to the second of two dates.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> terms = {"mass": uavhsi.train(table, "biomass", "plsr", unit="g/m²"), "n": "25 g/kg"}
+    >>> uavhsi.combine("mass*n", terms, target="N", unit="kg/ha").unit
+    'kg/ha'
     """
-    stated = {
-        name: re.fullmatch(r"(-?[\d.]+)(?:\s+(.*))?", str(term)) for name, term in terms.items()
-    }
+    stated = {name: _CONSTANT.fullmatch(str(term)) for name, term in terms.items()}
     models = {name: load_model(term) for name, term in terms.items() if not stated[name]}
-    reads = {
-        name: [None] * (name in later) + [source.wavelengths for source in model.plan.inputs]
-        for name, model in models.items()
-    }
-    own: list[list[Any]] = [
-        [found[date] for found in reads.values() if date < len(found) and found[date] is not None]
-        for date in range(len(DATES))
+    first_dates = {name: int(name in later) for name in models}
+    inputs = _shared_inputs(models, first_dates)
+    starts = np.cumsum([0, *(len(source.wavelengths) for source in inputs)])
+    total = int(starts[-1])
+    parts = {}
+    for name, match in stated.items():
+        if match:
+            parts[name] = constant(float(match[1]), match[2] or "", total)
+            continue
+        model = models[name]
+        columns = [
+            starts[date] + np.searchsorted(inputs[date].wavelengths, own.wavelengths)
+            for date, own in enumerate(model.plan.inputs, first_dates[name])
+        ]
+        taking = Affine.take(np.concatenate(columns), total)
+        parts[name] = Term((taking, *model.plan.steps), model.unit)
+    plan = Plan(inputs, formula_steps(formula, parts, unit), (Output(target, unit),))
+    masks = sorted({model.mask for model in models.values()} - {""})
+    described = [
+        f"{name} = {models[name].recipe if name in models else terms[name]}" for name in terms
     ]
-    if (
-        not own[0]
-        or any(len(found) > len(DATES) for found in reads.values())
-        or any(model.values != "reflectance" for model in models.values())
-    ):
+    is_positive = all(model.least == 0 for model in models.values())
+    is_positive &= "-" not in formula + "".join(match[1] for match in stated.values() if match)
+    first = [model for name, model in models.items() if not first_dates[name]]
+    return Model(
+        plan,
+        f"{formula}, where {listing(described, 20)}",
+        0,
+        np.unique(np.concatenate([model.selected for model in models.values()])),
+        validation="not validated as a whole: only its parts were",
+        training={"minimum": 0.0} if is_positive else {},
+        mask=masks[0] if len(masks) == 1 else " and ".join(f"({mask})" for mask in masks),
+        inherited=_limits(first, inputs[0].wavelengths),
+        seasons=_shared_seasons(first),
+        season_column=first[0].season_column,
+        sample_area=max(model.sample_area for model in models.values()),
+        buffer=first[0].buffer,
+        basis=_basis(list(models.values())),
+        simulated=any(model.simulated for model in models.values()),
+    )
+
+
+def _shared_inputs(
+    models: Mapping[str, Model], first_dates: Mapping[str, int]
+) -> tuple[Input, ...]:
+    """For each date, every band that any model reads."""
+    read: dict[int, list[Input]] = {}
+    for name, model in models.items():
+        for date, source in enumerate(model.plan.inputs, first_dates[name]):
+            read.setdefault(date, []).append(source)
+    is_reflectance = all(model.values == "reflectance" for model in models.values())
+    if 0 not in read or len(read) > len(DATES) or not is_reflectance:
         raise InputError(
             "A formula needs a model of the first date, takes at most two dates, and needs "
             "reflectance."
         )
-    dates = [np.unique(np.concatenate(found)) for found in own if found]
-    starts, total = np.cumsum([0, *map(len, dates)]), sum(map(len, dates))
-    parts = {
-        name: constant(float(match[1]), match[2] or "", total)
-        for name, match in stated.items()
-        if match
-    }
-    for name, model in models.items():
-        columns = [
-            starts[date] + np.searchsorted(dates[date], centres)
-            for date, centres in enumerate(reads[name])
-            if centres is not None
-        ]
-        parts[name] = Term(
-            (Affine.take(np.concatenate(columns), total), *model.plan.steps), model.unit
-        )
-    masks = sorted({model.mask for model in models.values()} - {""})
-    plan = Plan(
-        tuple(map(Input, DATES, dates)),
-        formula_steps(formula, parts, unit),
-        (Output(target, unit),),
-    )
-    described = listing(
-        (f"{name} = {models[name].recipe if name in models else terms[name]}" for name in terms), 20
-    )
-    selected = np.unique(np.concatenate([model.selected for model in models.values()]))
-    return Model(
-        plan,
-        f"{formula}, where {described}",
-        0,
-        selected,
-        validation="not validated as a whole: only its parts were",
-        mask=masks[0] if len(masks) == 1 else " and ".join(f"({mask})" for mask in masks),
-    )
+    inputs = []
+    for date, sources in sorted(read.items()):
+        centres = np.concatenate([source.wavelengths for source in sources])
+        centres, first = np.unique(centres, return_index=True)
+        widths = [source.fwhm for source in sources if source.fwhm is not None]
+        fwhm = np.concatenate(widths)[first] if len(widths) == len(sources) else None
+        inputs.append(Input(DATES[date], centres, fwhm))
+    return tuple(inputs)
+
+
+def _limits(models: list[Model], wavelengths: Floats) -> tuple[TrainingDomain, ...]:
+    """The models' training domains, on the bands that they have between them."""
+    found = []
+    for model in models:
+        for domain in model.domains:
+            broad_band = np.full(len(wavelengths), -1, np.int32)
+            broad_band[np.searchsorted(wavelengths, model.wavelengths)] = domain.broad_band
+            found.append(domain.as_limit(broad_band))
+    return tuple(found)
+
+
+def _shared_seasons(models: list[Model]) -> tuple[Season, ...]:
+    knowing = [model for model in models if model.seasons]
+    if not knowing:
+        return ()
+
+    def is_shared(season: Season) -> bool:
+        name = season.name if knowing[0].season_column else ""
+        origin = Origin(min(season.flights, default=""), min(season.dates, default=""), "", name)
+        return all(model.season_of(origin) is not None for model in knowing)
+
+    return tuple(filter(is_shared, knowing[0].seasons)) or (NO_SEASON,)
+
+
+def _basis(models: list[Model]) -> str:
+    """An amount for each area of ground stays one when it is multiplied by a concentration."""
+    bases = {model.basis for model in models}
+    if "ground" in bases:
+        return "ground"
+    return "leaf" if bases == {"leaf"} else ""

@@ -1,32 +1,27 @@
-"""From a spectra table to the rows that can be trained on, and their groups."""
+"""From a spectra table to the rows that can be trained on."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
-from uavhsi.arrays import Floats, Ints
-from uavhsi.errors import InputError, listing, notice
+from uavhsi.arrays import Array, Bools, Floats, Ints
+from uavhsi.errors import InputError
 from uavhsi.estimators.features import Features
-from uavhsi.estimators.folds import group_codes
 from uavhsi.estimators.step import Rows
+from uavhsi.findings import Severity, notice
 from uavhsi.io.levels import kind_of_values
 from uavhsi.io.tables import cells
-from uavhsi.io.tables.places import coordinate_columns
 from uavhsi.io.tables.reading import Table
-from uavhsi.io.tables.spectra_tables import Spectra, load_spectra, paired
+from uavhsi.io.tables.spectra_tables import LEFT_OUT_REASONS, Spectra, load_spectra, paired
+from uavhsi.training.groups import find_groups
+from uavhsi.training.identity import row_ids
 from uavhsi.training.seasons import Seasons, find_seasons
 from uavhsi.wavelengths import describe_range
 
 FEWEST_SAMPLES = 5
-#: A column with fewer values than this is a treatment or a site, not an ID.
-_FEWEST_IDS = 5
-_SAMPLE_ID = re.compile(
-    r"(?=.)(?:sample|plot|tree|point|crown|plant|tag)?(?:id|no|nr|number|code|name|label)?"
-)
+#: A band that more than this share of the rows lack costs less than those rows.
+_PATCHY = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +36,10 @@ class Samples:
     #: The wavelengths of each date, whose bands follow one another in the rows.
     dates: tuple[Floats, ...]
     seasons: Seasons
+    #: Each sample's ID, as text.
+    ids: Array
+    #: The table's other rows: each one's ``row`` (from 1), ``id``, ``kind`` and ``reason``.
+    left_out: pd.DataFrame
 
     def __len__(self) -> int:
         return len(self.rows.y)
@@ -62,125 +61,105 @@ class Samples:
         return shown.groupby(same).transform("first").astype(str)
 
 
+class _Sieve:
+    """The rows that are still usable, and the first reason for which each other one is not."""
+
+    def __init__(self, spectra: Spectra, target: str) -> None:
+        self.name = spectra.name
+        self.target = target
+        self.usable = np.ones(len(spectra.values), bool)
+        self.kinds = np.full(len(spectra.values), "", object)
+        self.reasons = self.kinds.copy()
+
+    def leave_out(self, rows: Bools, kind: str, why: str, severity: Severity = "caution") -> None:
+        rows = rows & self.usable
+        if not rows.any():
+            return
+        self.usable &= ~rows
+        self.kinds[rows] = kind
+        self.reasons[rows] = why.replace("have ", "has ", 1).replace("lack ", "lacks ", 1)
+        notice(
+            "rows_left_out",
+            f"{self.name}: {rows.sum()} rows {why}, and are left out.",
+            severity=severity,
+            subject=self.target,
+            rows=rows.sum(),
+        )
+
+    def left_out(self, ids: Array) -> pd.DataFrame:
+        rows = np.flatnonzero(~self.usable)
+        return pd.DataFrame(
+            {
+                "row": rows + 1,
+                "id": ids[rows],
+                "kind": self.kinds[rows],
+                "reason": self.reasons[rows],
+            }
+        )
+
+
 def load_samples(
     table: Table | Spectra,
     target: str,
     group: str | None = None,
     second: Table | None = None,
     season: str | None = None,
+    fewest: int = FEWEST_SAMPLES,
 ) -> Samples:
     spectra = load_spectra(table)
-    target, y = str(spectra.column(target).name), spectra.numbers(target)
-    usable, missing = np.isfinite(y), np.isnan(spectra.values)
-    _left_out(~usable, f"have no {target}", spectra.name)
-    empty = usable & (missing | (spectra.values == 0)).all(axis=1)
-    _left_out(empty, "have no spectrum", spectra.name)
-    usable &= ~empty
-    # A band that many rows lack costs less than those rows.
-    if (patchy := missing[usable].sum(axis=0) > 0.05 * usable.sum()).any():
+    target = str(spectra.column(target).name)
+    y = spectra.numbers(target)
+    missing = np.isnan(spectra.values)
+    sieve = _Sieve(spectra, target)
+    sieve.leave_out(~np.isfinite(y), "no_target", f"have no {target}", "note")
+    sieve.leave_out(
+        (missing | (spectra.values == 0)).all(axis=1), "no_spectrum", "have no spectrum"
+    )
+    for kind, rows in spectra.left_out().items():
+        sieve.leave_out(rows, kind, LEFT_OUT_REASONS[kind])
+    patchy = missing[sieve.usable].sum(axis=0) > _PATCHY * sieve.usable.sum()
+    if patchy.any():
         notice(
+            "bands_left_out",
             f"{spectra.name}: bands that many rows lack are left out "
-            f"({describe_range(spectra.wavelengths[patchy])})."
+            f"({describe_range(spectra.wavelengths[patchy])}).",
+            subject=spectra.name,
+            bands=patchy.sum(),
         )
-    _left_out(holed := usable & missing[:, ~patchy].any(axis=1), "lack some bands", spectra.name)
-    usable &= ~holed
+    sieve.leave_out(missing[:, ~patchy].any(axis=1), "missing_bands", "lack some bands")
     later = [] if second is None else [paired(spectra, load_spectra(second).with_joins_open())]
     for date in later:
-        _left_out(
-            unpaired := usable & np.isnan(date.values).any(axis=1),
-            f"have no whole spectrum in {date.name}",
-            spectra.name,
-        )
-        usable &= ~unpaired
-    if usable.sum() < FEWEST_SAMPLES or patchy.all():
-        raise InputError(
-            f"{spectra.name} has {0 if patchy.all() else usable.sum()} rows with both "
-            f"{target} and a whole spectrum. Training needs at least {FEWEST_SAMPLES}."
-        )
-    if np.ptp(y[usable]) == 0:
-        raise InputError(
-            f"{spectra.name}: {target} is {y[usable][0]:g} in every row, so there is nothing "
-            "to learn."
-        )
+        unpaired = np.isnan(date.values).any(axis=1)
+        sieve.leave_out(unpaired, "unpaired", f"have no whole spectrum in {date.name}")
+    usable = sieve.usable
+    _require_enough(spectra.name, target, y[usable & ~patchy.all()], fewest)
+
+    ids = row_ids(spectra, target)
     spectra = spectra.rows(usable).columns(~patchy).with_joins_open()
-    groups, grouping = _groups(spectra, group, target)
-    values = np.ascontiguousarray(
-        np.hstack([spectra.values, *(date.values[usable] for date in later)])
-    )
+    seasons = find_seasons(spectra, season)
+    groups = find_groups(spectra, group, target, y[usable], seasons.codes)
+    values = np.hstack([spectra.values, *(date.values[usable] for date in later)])
     dates = tuple(date.wavelengths for date in (spectra, *later))
     return Samples(
         spectra,
         target,
-        Rows(values, Features.dates(dates), y[usable], groups),
-        grouping,
+        Rows(np.ascontiguousarray(values), Features.dates(dates), y[usable], groups.codes),
+        groups.description,
         np.flatnonzero(usable),
         dates,
-        find_seasons(spectra, season),
+        seasons,
+        ids[usable],
+        sieve.left_out(ids),
     )
 
 
-def _left_out(rows: np.ndarray, why: str, name: str) -> None:
-    if rows.any():
-        notice(f"{name}: {rows.sum()} rows {why}, and are left out.")
-
-
-def _codes(spectra: Spectra, columns: list[str]) -> Ints:
-    labels = pd.concat(
-        [cells.labels(spectra.column(name)) for name in columns], axis=1, keys=range(len(columns))
-    )
-    return group_codes(
-        labels.groupby(list(labels.columns), dropna=True)
-        .ngroup()
-        .where(labels.notna().all(axis=1)),
-        len(labels),
-    )
-
-
-def _groups(spectra: Spectra, group: str | None, target: str) -> tuple[Ints, str]:
-    count = len(spectra.values)
-    if group is not None and group.strip().lower() == "none" and group not in spectra.fields:
-        return np.arange(count), ""
-    if group is not None:
-        names = (
-            [group]
-            if group in spectra.fields
-            else [str(spectra.column(name.strip()).name) for name in group.split(",")]
+def _require_enough(name: str, target: str, y: Floats, fewest: int) -> None:
+    if len(y) < fewest:
+        raise InputError(
+            f"{name} has {len(y)} rows with both {target} and a whole spectrum. Training needs "
+            f"at least {fewest}."
         )
-        if blank := spectra.fields[names].isna().any(axis=1).sum():
-            notice(
-                f"{spectra.name}: {blank} rows have no '{group}', and each is taken as a "
-                "group of its own."
-            )
-        if (codes := _codes(spectra, names)).max() == 0:
-            raise InputError(
-                f"{spectra.name} has only one '{group}', so none can be held out. Group by "
-                "something finer."
-            )
-        return codes, " and ".join(names)
-    clues = {
-        f"'{name}'": _codes(spectra, [name])
-        for name in spectra.fields
-        if _SAMPLE_ID.fullmatch(cells.key(name)) and name != target
-    }
-    if pairs := coordinate_columns(spectra.fields):
-        clues["their coordinates"] = _codes(spectra, list(pairs[0]))
-    clues["equal spectra"] = group_codes([hash(row.tobytes()) for row in spectra.values], count)
-    groups, used = np.arange(count), []
-    for clue, codes in sorted(clues.items(), key=lambda item: item[1].max()):
-        if _FEWEST_IDS <= (merged := _merged(groups, codes)).max() + 1 <= groups.max():
-            groups = merged
-            used.append(clue)
-    if used:
-        notice(
-            f"{spectra.name}: rows are grouped by {listing(used)}, so that repeats stay in "
-            "one fold. --group chooses another column."
+    if np.ptp(y) == 0:
+        raise InputError(
+            f"{name}: {target} is {y[0]:g} in every row, so there is nothing to learn."
         )
-    return groups, " and ".join(used).replace("'", "")
-
-
-def _merged(first: Ints, second: Ints) -> Ints:
-    """Groups within which rows are linked by either."""
-    links = sparse.coo_array(
-        (np.ones(len(first)), (first, len(first) + second)), shape=(2 * len(first),) * 2
-    )
-    return group_codes(connected_components(links, directed=False)[1][first], len(first))

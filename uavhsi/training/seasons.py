@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from uavhsi.arrays import Ints
-from uavhsi.engine.seasons import DATE, FLIGHT, SENSOR, Season, label_key
+from uavhsi.engine.origins import origins
+from uavhsi.engine.seasons import Season, label_key
 from uavhsi.errors import InputError
 from uavhsi.estimators.folds import group_codes
-from uavhsi.io.tables import cells
 from uavhsi.io.tables.spectra_tables import Spectra
 
 #: Dates with fewer rows than this, typically, are the days of one campaign and not seasons.
@@ -24,40 +24,32 @@ class Seasons(NamedTuple):
     known: tuple[Season, ...]
 
 
-def stated(spectra: Spectra, name: str) -> pd.Series:
-    """A column as text, which is empty where a cell is, or where the table lacks the column."""
-    found = [column for column in spectra.fields if cells.key(column) == cells.key(name)]
-    if not found:
-        return pd.Series("", range(len(spectra.values)))
-    column = spectra.fields[name if name in found else found[0]].reset_index(drop=True)
-    text = column.astype("string").fillna("").str.strip()
-    return text.str.removesuffix(".0").str.removesuffix(" 00:00:00").astype(str)
-
-
 def find_seasons(spectra: Spectra, column: str | None) -> Seasons:
     """By the column that was named; or else by the flights, or the dates, that the rows state."""
-    origins = pd.DataFrame({name: stated(spectra, name) for name in (FLIGHT, DATE, SENSOR)})
-    named = ""
-    if column is not None and (column.strip().lower() != "none" or column in spectra.fields):
-        named = str(spectra.column(column).name)
-        labels = stated(spectra, named)
-        if blank := (labels == "").sum():
+    is_off = column is not None and column.lower() == "none" and column not in spectra.fields
+    named = "" if column is None or is_off else str(spectra.column(column).name)
+    stated = origins(spectra, named)
+    if named:
+        labels = stated["season"]
+        blank = (labels == "").sum()
+        if blank:
             raise InputError(f"{spectra.name}: '{named}' is empty in {blank} rows. Fill it in.")
-    elif column is not None:
-        labels = pd.Series("", origins.index)
-    elif origins[FLIGHT].any():
-        labels = origins[FLIGHT].where(origins[FLIGHT] != "", origins[DATE])
-    elif origins[DATE].value_counts().median() >= _FEWEST_ROWS:
-        labels = origins[DATE]
+    elif stated["flight"].any() and not is_off:
+        labels = stated["flight"].where(stated["flight"] != "", stated["date"])
+    elif stated["date"].value_counts().median() >= _FEWEST_ROWS and not is_off:
+        labels = stated["date"]
     else:
-        labels = pd.Series("", origins.index)
-        origins[DATE] = ""
+        labels = pd.Series("", stated.index)
+        stated["date"] = ""
     codes = group_codes(labels.map(label_key), len(labels))
-    known = []
-    for number, rows in origins.groupby(codes):
-        flights, dates, sensors = (tuple(sorted(set(rows[name]) - {""})) for name in origins)
+    known: list[Season] = []
+    for number, rows in stated.groupby(codes):
+        flights, dates, sensors = (
+            tuple(sorted(set(rows[name]) - {""})) for name in ("flight", "date", "sensor")
+        )
         name = labels[np.argmax(codes == number)]
-        if not named and name and len(dates) == 1:
+        is_taken = any(season.name in dates for season in known)
+        if not named and name and len(dates) == 1 and not is_taken:
             name = dates[0]  # which says more than a fingerprint
         known.append(Season(name, flights, dates, sensors))
     return Seasons(named, codes, tuple(known))

@@ -1,0 +1,147 @@
+import numpy as np
+import pandas as pd
+import pytest
+from makers import smooth_spectra
+
+import uavhsi
+from uavhsi.estimators.folds import k_folds
+from uavhsi.training.samples import load_samples
+
+
+def repeats(plots=30, rows=5, noise=0.001, seed=0):
+    """Nearly equal rows of each plot, with a target that the spectra do not hold."""
+    random = np.random.default_rng(seed)
+    plot = np.repeat(np.arange(plots), rows)
+    x = smooth_spectra(plots, 30, seed)[0].iloc[plot].reset_index(drop=True)
+    x += random.normal(0, noise, x.shape)
+    return x.assign(y=random.normal(40, 5, plots).round(2)[plot]), plot
+
+
+def shuffled(table, plot):
+    order = np.random.default_rng(1).permutation(len(table))
+    return table.iloc[order], plot[order]
+
+
+def assert_grouped(table, plot, name=None):
+    samples = load_samples(table, "y")
+    assert (samples.rows.groups == pd.factorize(plot)[0]).all()
+    assert name in (None, samples.grouping)
+
+
+@pytest.mark.parametrize("inner", ["plant", "sample"])
+def test_numbers_within_each_plot_are_no_groups(inner):
+    table, plot = repeats()
+    table = table.assign(**{inner: np.arange(150) % 5 + 1, "plot": plot})
+    assert_grouped(table, plot, "plot")
+    assert uavhsi.train(table, "y", "knn(1)").scores["r2"] < 0
+
+
+def test_four_plots_are_four_folds():
+    table, plot = repeats(4, 10)
+    for given in (table, table.assign(plot=plot), table.assign(Parcelle=plot)):
+        assert uavhsi.train(given, "y", "plsr").validation.startswith("4-fold")
+
+
+@pytest.mark.parametrize("name", ["Parcelle", "小区", "plot_num", "quadrat"])
+@pytest.mark.parametrize("noise", [0.001, 0.1])
+def test_the_plot_column_is_found_by_its_shared_targets(name, noise):
+    table, plot = repeats(noise=noise)
+    table = table.assign(y=table["y"].round(-1), **{name: [f"P{number}" for number in plot]})
+    assert_grouped(*shuffled(table, plot), name)
+
+
+@pytest.mark.parametrize("noise", [0.001, 0.03])
+def test_repeats_are_found_without_any_column(noise):
+    table, plot = repeats(noise=noise)
+    assert_grouped(table, plot)
+    assert_grouped(*shuffled(table, plot))
+
+
+def test_repeats_with_readings_of_their_own():
+    table, plot = repeats()
+    table["y"] += np.random.default_rng(0).normal(0, 0.5, 150)
+    assert_grouped(table, plot, "nearly equal spectra")
+    assert_grouped(table.assign(Parcelle=plot), plot, "Parcelle")
+
+
+def test_a_plot_stays_whole_across_dates():
+    table, visit = repeats(40, 3)
+    table = table.assign(Parcelle=visit % 20, Datum=np.where(visit < 20, "1.6.2024", "1.7.2024"))
+    assert_grouped(table, visit % 20, "Parcelle")
+
+
+@pytest.mark.parametrize("degrees", [False, True])
+def test_points_that_cluster_or_touch(degrees):
+    x, y = smooth_spectra(150, 30)
+    plot, within = np.divmod(np.arange(150), 5)
+
+    def placed(step):
+        east, north = plot % 6 * 3.0 + within * step, plot // 6 * 5.0
+        if degrees:
+            return x.assign(y=y, lon=5 + east / 68_500, lat=52 + north / 111_300)
+        return x.assign(y=y, easting=500_000 + east, northing=5_800_000 + north)
+
+    assert_grouped(placed(0.03), plot, "their places")
+    assert_grouped(placed(0.45).assign(pixels=9, area=0.25), plot, "their places")
+    assert_grouped(placed(0.45).assign(pixels=9, area=0.09), np.arange(150), "")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_clean_trials_do_not_collapse(seed):
+    random = np.random.default_rng(seed)
+    x, y = smooth_spectra(96, 30, seed)
+    number = np.arange(96)
+    rate = number % 4 * 60
+    book = {"plot": number, "block": number // 24, "rate": rate, "variety": number // 4 % 24}
+    book |= {"easting": 500_000 + number % 12 * 1.5, "northing": 5_800_000 + number // 12 * 8}
+    treated = x + 0.001 * rate[:, None]
+    line = pd.DataFrame(0.3 + np.outer(y - 40, x.iloc[0] / 50), columns=x.columns)
+    line += random.normal(0, 1e-4, x.shape)
+    for spectra in (x, treated, line):
+        for target in (y, y.round(), (y / 4).round(), np.log((y / 2).round()), rate * 1.0):
+            table = spectra.assign(y=target, **book)
+            assert load_samples(table, "y").grouping == ""
+            assert load_samples(table.sort_values("y"), "y").grouping == ""
+
+
+def test_public_tables_keep_their_own_groups(data):
+    expected = {
+        ("spectra/lesquerella_biomass", "dry_weight"): 114,
+        ("spectra/maize_density", "density"): 518,
+        ("spectra/grassland_spad", "SPAD"): 45,
+        ("seasons/uav_afx17", "LAI"): 60,
+        ("seasons/panama_leaves", "LMA"): 130,
+        ("seasons/soybean_leaves", "leaf_N"): 131,
+        ("seasons/tobacco_leaves", "N_pct"): 44,
+    }
+    found = {
+        key: load_samples(data / f"{key[0]}.csv", key[1]).rows.groups.max() + 1 for key in expected
+    }
+    assert found == expected
+
+
+def test_folds_differ_with_the_seed_though_no_two_groups_are_of_a_size():
+    groups = np.repeat(np.arange(12), np.arange(1, 13))
+    found = [k_folds(len(groups), groups, 4, seed) for seed in range(20)]
+    assert len({frozenset(tuple(test) for _, test in splits) for splits in found}) > 15
+    assert max(len(test) for splits in found for _, test in splits) < 0.4 * len(groups)
+
+
+def test_rows_that_are_left_out_are_listed_with_their_ids():
+    x, y = smooth_spectra(30, 30)
+    table = x.assign(Parcelle=[f"P{number}" for number in range(30)], y=y, left_out="")
+    table.loc[3, "y"] = -9999
+    table.loc[5, "left_out"] = "cloud"
+    table.loc[7, "left_out"] = "position"
+    table.loc[9, "520"] = np.nan
+    samples = load_samples(table, "y")
+    assert samples.left_out[["row", "id", "kind"]].to_numpy().tolist() == [
+        [4, "P3", "no_target"],
+        [6, "P5", "cloud"],
+        [8, "P7", "position"],
+        [10, "P9", "missing_bands"],
+    ]
+    assert list(samples.ids[:4]) == ["P0", "P1", "P2", "P4"]
+    training = uavhsi.train(table, "y", "plsr", seed=np.int64(1)).training
+    assert (training["samples"], training["left_out"]) == (26, 3) and training["minimum"] > 0
+    assert load_samples(x.assign(y=y), "y").ids[0] == "row 1"

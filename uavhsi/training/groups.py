@@ -1,0 +1,279 @@
+"""Which rows belong together, so that no fold may part them.
+
+Repeats of one plot share its measured value, have nearly equal spectra, or lie side by side.
+A treatment or a block makes rows alike too, but it has few levels, and its rows are no repeats.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from uavhsi.arrays import Floats, Ints
+from uavhsi.engine.applicability import averaging, broad_bands
+from uavhsi.errors import InputError, listing
+from uavhsi.estimators.folds import group_codes
+from uavhsi.findings import notice
+from uavhsi.io.tables import cells
+from uavhsi.io.tables.places import coordinate_columns
+from uavhsi.io.tables.spectra_tables import Spectra
+from uavhsi.training.clusters import Cloud, linked
+from uavhsi.training.identity import FEWEST_IDS, codes_of, is_named_id, label_columns
+
+#: Fewer cells than this may be treatments or sites, unless their rows are plainly repeats.
+_MANY_CELLS = 8
+#: Cells that are not tight count as plots if they are as many as this,
+_VERY_MANY_CELLS = 15
+#: and this share of their rows is nearer to one another than to any other row.
+_ALIKE = 0.75
+#: The share of repeats that must agree in the target. A few may be mistyped.
+_AGREEING = 0.9
+_METRES_PER_DEGREE = 111_320
+
+
+class Groups(NamedTuple):
+    codes: Ints
+    #: What they are, in words; empty if each row is its own.
+    description: str
+
+
+class Clue(NamedTuple):
+    name: str
+    codes: Ints
+    #: It is ignored where it would leave fewer groups than this.
+    fewest: int = FEWEST_IDS
+
+
+def find_groups(
+    spectra: Spectra, group: str | None, target: str, y: Floats, season: Ints
+) -> Groups:
+    """By the columns that `group` names, or else by what the data shows."""
+    rows = len(y)
+    if group is not None and group.strip().lower() == "none" and group not in spectra.fields:
+        return Groups(np.arange(rows), "")
+    if group is not None:
+        return _named(spectra, group)
+    columns = {name: codes_of(spectra, [name]) for name in label_columns(spectra, target)}
+    columns = {name: codes for name, codes in columns.items() if 1 < _count(codes) < rows}
+    cloud = Cloud(_standard_scores(spectra))
+    clues = [*_repeats(spectra, columns, y, cloud), *_places(spectra)]
+    repeats = _joined(clues, rows).codes
+    # An ID also ties a plot's rows of several dates, which differ in spectrum and target.
+    ids = [
+        Clue(str(name), codes)
+        for name, codes in columns.items()
+        if is_named_id(name) or _is_revisited(codes, repeats, season)
+    ]
+    ids.sort(key=lambda clue: -_count(clue.codes))
+    found = _joined([*clues, *ids], rows)
+    if found.description:
+        notice(
+            "rows_grouped",
+            f"{spectra.name}: rows are grouped by {found.description}, so that repeats stay in "
+            "one fold. `group=` chooses another column.",
+            subject=target,
+            groups=_count(found.codes),
+        )
+    return found
+
+
+def _named(spectra: Spectra, group: str) -> Groups:
+    names = [group]
+    if group not in spectra.fields:
+        names = [str(spectra.column(name.strip()).name) for name in group.split(",")]
+    blank = spectra.fields[names].isna().any(axis=1).sum()
+    if blank:
+        notice(
+            "rows_without_group",
+            f"{spectra.name}: {blank} rows have no '{group}', and each is taken as a group of "
+            "its own.",
+            subject=spectra.name,
+            rows=blank,
+        )
+    codes = codes_of(spectra, names)
+    if _count(codes) == 1:
+        raise InputError(
+            f"{spectra.name} has only one '{group}', so none can be held out. Group by "
+            "something finer."
+        )
+    return Groups(codes, " and ".join(names))
+
+
+def _joined(clues: list[Clue], rows: int) -> Groups:
+    """Rows that any clue links share a group, unless the clue cuts across the earlier ones.
+
+    Plants numbered 1 to 5 within each plot do that: they would chain all plots into one group.
+    """
+    groups = np.arange(rows)
+    used: list[Clue] = []
+    for clue in clues:
+        merged = _merged(groups, clue.codes)
+        crosses = _count(merged) < min(_count(groups), _count(clue.codes)) / 2
+        if crosses or _count(merged) < min(clue.fewest, _count(groups)):
+            continue
+        says_it_all = _count(clue.codes) == _count(merged)
+        if says_it_all and (_count(merged) < _count(groups) or is_named_id(clue.name)):
+            used = [clue]
+        elif _count(merged) < _count(groups):
+            used.append(clue)
+        groups = merged
+    return Groups(groups, listing(clue.name for clue in used).replace(", ", " and "))
+
+
+def _merged(first: Ints, second: Ints) -> Ints:
+    rows = np.arange(len(first))
+    return linked(np.r_[rows, rows], np.r_[_first_rows(first), _first_rows(second)], len(rows))
+
+
+def _first_rows(codes: Ints) -> Ints:
+    """For each row, the first row of its cell."""
+    return np.unique(codes, return_index=True)[1][codes]
+
+
+def _count(codes: Ints) -> int:
+    return int(codes.max()) + 1
+
+
+def _standard_scores(spectra: Spectra) -> Floats:
+    every = np.arange(len(spectra.wavelengths))
+    broad = spectra.values @ averaging(broad_bands(spectra.wavelengths, every)).T
+    spread = broad.std(axis=0)
+    return broad / np.where(spread > 0, spread, 1)
+
+
+def _repeats(spectra: Spectra, columns: dict[str, Ints], y: Floats, cloud: Cloud) -> Iterator[Clue]:
+    """What the targets and the spectra show, with a column's name where one explains it."""
+    explained = False
+    for name, codes in sorted(columns.items(), key=lambda item: -_count(item[1])):
+        shares_target = _shares_target(codes, y) and not _restates(spectra, name, y)
+        if shares_target and (_count(codes) >= _MANY_CELLS or cloud.is_tight(codes)):
+            explained = True
+            yield Clue(str(name), codes, 2)
+        elif _are_plots(codes, cloud) or (is_named_id(name) and cloud.is_tight(codes)):
+            yield Clue(str(name), codes, 2)
+    if not explained:
+        yield from _equal_targets(y, cloud)
+    _, equal = np.unique(spectra.values, axis=0, return_inverse=True)
+    yield Clue("equal spectra", group_codes(equal, len(y)), 2)
+    for codes in cloud.clusters():
+        if _is_fine(codes) or _shares_target(codes, y):
+            yield Clue("nearly equal spectra", codes, 2)
+            break
+
+
+def _is_fine(codes: Ints) -> bool:
+    """Whether the cells are many and small, as plots are and treatments are not."""
+    return _count(codes) >= _MANY_CELLS and np.bincount(codes).max() <= 2 * _count(codes)
+
+
+def _are_plots(codes: Ints, cloud: Cloud) -> bool:
+    if not _is_fine(codes):
+        return False
+    alike = _count(codes) >= _VERY_MANY_CELLS and cloud.share_beside_own(codes) >= _ALIKE
+    return alike or cloud.is_tight(codes)
+
+
+def _shares_target(codes: Ints, y: Floats) -> bool:
+    """Whether rows of one cell have one target, far more often than any two rows have."""
+    first = _first_rows(codes)
+    later = first != np.arange(len(y))
+    shares = np.unique(y, return_counts=True)[1] / len(y)
+    chance = shares @ shares
+    agreeing = np.mean(y[later] == y[first[later]])
+    return bool(agreeing - chance >= _AGREEING * (1 - chance) and later.sum() > 1)
+
+
+def _restates(spectra: Spectra, name: str, y: Floats) -> bool:
+    """Whether a column is only a coarse target again, as in other units."""
+    column = spectra.fields[name]
+    if column.dtype.kind not in "if" or is_named_id(name) or column.nunique() != len(np.unique(y)):
+        return False
+    steps = np.diff(column.to_numpy(float, na_value=np.nan)[np.argsort(y)])
+    return bool((steps >= 0).all() or (steps <= 0).all())
+
+
+def _equal_targets(y: Floats, cloud: Cloud) -> Iterator[Clue]:
+    """Rows that share a target, unless rounding would make as many share one."""
+    values, codes = np.unique(y, return_inverse=True)
+    changes = np.diff(y)[np.diff(y) != 0]
+    shares = np.bincount(codes) / len(y)
+    by_chance = len(y) * (shares @ shares)
+    in_runs = len(y) - 1 - len(changes)
+    is_sorted = not 0.2 < np.mean(changes > 0) < 0.8
+    if len(values) == len(y):
+        return
+    if len(changes) >= _MANY_CELLS and not is_sorted and in_runs > max(3 * by_chance, len(y) / 4):
+        yield Clue("repeated targets", np.r_[0, np.cumsum(np.diff(y) != 0)])
+    elif cloud.is_tight(codes) or _are_copied(values, codes, cloud):
+        yield Clue("repeated targets", group_codes(codes, len(y)), 2)
+
+
+def _are_copied(values: Floats, codes: Ints, cloud: Cloud) -> bool:
+    """Whether equal values are one measurement, copied to several rows.
+
+    Rounded values fill the steps of their scale, and rows with equal ones are hardly more alike
+    than rows one step apart. Copies leave most steps empty, and their rows are more alike.
+    """
+    if len(values) < _MANY_CELLS or len(values) > 0.8 * len(codes):
+        return False
+    steps = np.diff(values)
+    if np.mean(steps < 1.5 * steps.min()) > 0.5:
+        return False
+    order = np.argsort(codes, kind="stable")
+    distances = cloud.distances(order[:-1], order[1:])
+    equal = np.diff(codes[order]) == 0
+    return bool(np.median(distances[equal]) < 0.6 * np.median(distances[~equal]))
+
+
+def _is_revisited(codes: Ints, repeats: Ints, season: Ints) -> bool:
+    """Whether each value of a column stands for one sample in each season, and most recur."""
+    visits = np.unique(np.column_stack([codes, season]), axis=0)
+    samples = np.unique(np.column_stack([codes, season, repeats]), axis=0)
+    recurring = np.bincount(visits[:, 0]) > 1
+    one_each = len(visits) == len(samples)
+    return one_each and _count(codes) >= _MANY_CELLS and recurring.sum() >= _count(codes) / 5
+
+
+def _places(spectra: Spectra) -> Iterator[Clue]:
+    """Rows at one place, in plain clusters, or with windows that touch."""
+    pairs = coordinate_columns(spectra.fields)
+    if not pairs:
+        return
+    yield Clue("their coordinates", codes_of(spectra, list(pairs[0])))
+    try:
+        xy = np.column_stack([spectra.numbers(name) for name in pairs[0]])
+    except InputError:  # such as degrees, minutes and seconds
+        return
+    placed = np.flatnonzero(np.isfinite(xy).all(axis=1))
+    if len(placed) < FEWEST_IDS:
+        return
+    metres = _in_metres(xy[placed], cells.key(pairs[0][0]))
+
+    def clue(codes: Ints) -> Clue:
+        every = np.full(len(xy), np.nan)
+        every[placed] = codes
+        return Clue("their places", group_codes(every, len(xy)))
+
+    side = _window_side(spectra)
+    if side:
+        touching = KDTree(metres).query_pairs(side, p=np.inf, output_type="ndarray")
+        yield clue(linked(touching[:, 0], touching[:, 1], len(placed)))
+    yield from map(clue, filter(_is_fine, Cloud(metres).clusters()))
+
+
+def _in_metres(xy: Floats, x_name: str) -> Floats:
+    on_globe = (np.abs(xy) <= [180, 90]).all()
+    if on_globe and ("lon" in x_name or np.ptp(xy, axis=0).max() < 1):
+        return xy * _METRES_PER_DEGREE * [np.cos(np.radians(xy[:, 1].mean())), 1]
+    return xy
+
+
+def _window_side(spectra: Spectra) -> float:
+    """In metres, if `extract` took windows around points. Only polygons state a buffer."""
+    fields = spectra.fields
+    if "area" not in fields or "pixels" not in fields or fields["area"].dtype.kind not in "if":
+        return 0.0
+    if "buffer" in fields and fields["buffer"].notna().any():
+        return 0.0
+    return float(np.sqrt(np.nan_to_num(fields["area"].median())))

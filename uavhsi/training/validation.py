@@ -1,0 +1,142 @@
+"""From held-out predictions to a model with its scores, its limits and its seasons."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from uavhsi.arrays import Floats, Ints
+from uavhsi.engine.applicability import TrainingDomain, averaging, broad_bands
+from uavhsi.engine.model import Model
+from uavhsi.engine.plan import DATES, Input, Output, Plan, Steps
+from uavhsi.errors import RecipeError
+from uavhsi.estimators.folds import Split, group_codes
+from uavhsi.findings import notice
+from uavhsi.io.tables.spectra_tables import AREA, BUFFER, MASK, ORIGIN
+from uavhsi.training.metrics import score
+from uavhsi.training.samples import Samples
+
+
+def validated(
+    samples: Samples,
+    steps: Steps,
+    recipe: str,
+    seed: int,
+    unit: str,
+    splits: list[Split],
+    held_out: Floats,
+    trusted: Ints,
+) -> Model:
+    """A model with the scores that its held-out predictions give, and limits on `trusted` bands."""
+    rows = samples.rows
+    spectra = samples.spectra
+    _require_defined(held_out, recipe, samples.target)
+    validation = f"{len(splits)}-fold cross-validation"
+    if samples.grouping:
+        validation += f", grouped by {samples.grouping}"
+    simulated = ORIGIN in spectra.fields and bool((spectra.fields[ORIGIN] == "simulated").all())
+    if simulated:
+        validation = (
+            f"not validated on measurements: its scores are from {validation} on simulated spectra"
+        )
+    inputs = [Input(name, centres) for name, centres in zip(DATES, samples.dates)]
+    inputs[0] = replace(inputs[0], fwhm=spectra.fwhm)
+    return Model(
+        Plan(tuple(inputs), steps, (Output(samples.target, unit),)),
+        recipe,
+        int(seed),
+        selected=spectra.wavelengths,
+        scores=_scores(rows.y, held_out, samples.seasons.codes),
+        validation=validation,
+        training={
+            "samples": len(samples),
+            "groups": int(rows.groups.max()) + 1,
+            "minimum": float(rows.y.min()),
+            "maximum": float(rows.y.max()),
+            "left_out": int((samples.left_out["kind"] != "no_target").sum()),
+        },
+        values=samples.values,
+        mask=spectra.setting(MASK),
+        domain=_domain(samples, splits, held_out, trusted),
+        seasons=samples.seasons.known,
+        season_column=samples.seasons.column,
+        sample_area=_median(samples, AREA) or 0.0,
+        buffer=_median(samples, BUFFER),
+        simulated=simulated,
+    )
+
+
+def with_seasons_held_out(model: Model, samples: Samples, predicted: Floats) -> Model:
+    """With the scores and the errors of each season, as it is predicted from the others."""
+    y = samples.rows.y
+    scores = {}
+    for number, season in enumerate(samples.seasons.known):
+        own = (samples.seasons.codes == number) & np.isfinite(predicted)
+        if own.any():
+            scores[season.name] = {"samples": float(own.sum()), **_defined(y[own], predicted[own])}
+    domain = model.domain
+    if domain is not None and domain.row is not None:
+        error = (predicted - y)[np.isin(samples.positions + 1, domain.row)]
+        if np.isfinite(error).all():
+            domain = replace(domain, season_error=error)
+    return replace(model, season_scores=scores, domain=domain)
+
+
+def _require_defined(held_out: Floats, recipe: str, target: str) -> None:
+    undefined = np.sum(~np.isfinite(held_out))
+    if undefined > len(held_out) / 2:
+        raise RecipeError(
+            f"'{recipe}' is undefined for most held-out samples. Crop the bands that are "
+            "zero or negative."
+        )
+    if undefined:
+        notice(
+            "undefined_predictions",
+            f"The recipe is undefined for {undefined} held-out samples. The scores omit them.",
+            severity="caution",
+            subject=target,
+            rows=undefined,
+        )
+
+
+def _defined(observed: Floats, predicted: Floats) -> dict[str, float]:
+    found = score(observed, predicted)
+    return {name: value for name, value in found.items() if np.isfinite(value)}
+
+
+def _scores(observed: Floats, predicted: Floats, season: Ints) -> dict[str, float]:
+    """With several seasons, also the R² that is left once their means are given no credit."""
+    scores = _defined(observed, predicted)
+    means = (np.bincount(season, observed) / np.bincount(season))[season]
+    within = _defined(observed - means, predicted - means)
+    if season.max() > 0 and "r2" in within:
+        scores["r2_within"] = within["r2"]
+    return scores
+
+
+def _domain(samples: Samples, splits: list[Split], held_out: Floats, used: Ints) -> TrainingDomain:
+    known = np.isfinite(held_out)
+    fold = np.empty(len(samples), np.int32)
+    for number, (_, test) in enumerate(splits):
+        fold[test] = number
+    broad_band = broad_bands(samples.spectra.wavelengths, used)
+    rows = samples.rows
+    return TrainingDomain(
+        broad_band,
+        samples.spectra.values[known] @ averaging(broad_band).T,
+        fold[known],
+        (held_out - rows.y)[known],
+        int(_median(samples, "pixels") or 0),
+        observed=rows.y[known],
+        group=group_codes(rows.groups[known], int(known.sum())).astype(np.int32),
+        season=samples.seasons.codes[known].astype(np.int32),
+        row=(samples.positions[known] + 1).astype(np.int32),
+    )
+
+
+def _median(samples: Samples, name: str) -> float | None:
+    """Of one of the columns in which `extract` gives the size of each sample."""
+    fields = samples.spectra.fields
+    if "pixels" not in fields or name not in fields:
+        return None
+    sizes = fields[name]
+    return float(sizes.median()) if sizes.dtype.kind in "if" and sizes.notna().any() else None
