@@ -230,7 +230,7 @@ class Model:
         program = self.program(*dates, steps=steps)
         blocks = []
         for date in dates:
-            self.check_values(date.values, date.name)
+            self.check_values(date.values, date.name, is_table=True)
             is_fill = (date.values == 0).all(axis=1, keepdims=True)
             blocks.append(np.where(is_fill, np.nan, date.values))
         return program, np.hstack(blocks)
@@ -304,10 +304,10 @@ class Model:
         shifts = np.abs(own[:, None] - available).min(axis=1)
         return bool(len(own) and np.median(shifts) > _SAME_CAMERA)
 
-    def check_values(self, spectra: Floats, has: str) -> None:
+    def check_values(self, spectra: Floats, has: str, is_table: bool = False) -> None:
         """Refuse spectra, one to a row, that are on another scale than the training spectra."""
         if self.values == "reflectance":
-            require_reflectance(spectra, self.label, has)
+            require_reflectance(spectra, self.label, has, is_table)
         elif kind_of_values(spectra) not in (self.values, "empty"):
             raise CalibrationError(
                 f"{self.label} was trained on uncalibrated values, but {has} is on another scale. "
@@ -338,7 +338,7 @@ class Model:
         return path
 
 
-def require_reflectance(spectra: Floats, needs: str, has: str) -> None:
+def require_reflectance(spectra: Floats, needs: str, has: str, is_table: bool = False) -> None:
     kind = kind_of_values(spectra)
     if kind in ("reflectance", "empty"):
         return
@@ -346,9 +346,12 @@ def require_reflectance(spectra: Floats, needs: str, has: str) -> None:
     found += f"{typical_brightness(spectra):.4g}"
     if kind == "too dark":
         raise CalibrationError(f"{found}. Check `scale=` and the scale that the file declares.")
+    for_counts = "calibrate raw counts with `panels=`, or with `dark=` and `white=`"
+    if is_table:
+        for_counts = "extract the table again from a calibrated cube"
     raise CalibrationError(
         f"{found}: uncalibrated counts or scaled integers. Give `scale=` (such as 10000) for "
-        "scaled reflectance, or calibrate raw counts with panels, or with a dark and a white."
+        f"scaled reflectance, or {for_counts}."
     )
 
 
