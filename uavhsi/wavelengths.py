@@ -15,6 +15,8 @@ SAME_BAND = 0.006
 #: Optical sensors lie well inside this range, so a number outside it is not in nanometres.
 PLAUSIBLE = (150.0, 20_000.0)
 
+#: Multispectral cameras have no more bands than this.
+_FEW_BANDS = 12
 _GAP = 1.6  # a step this many times its neighbours' is a gap; one missing band makes it 2
 _BAND_NAME = re.compile(
     r"(?:[xrb]|wl|wvl|wave(?:length)?|band|ref(?:l|lectance)?|nm)?[\s_.]*"
@@ -102,6 +104,14 @@ def describe_range(wavelengths: Floats) -> str:
     return ", ".join(spans if len(spans) <= 8 else [*spans[:4], "…", spans[-1]]) + " nm"
 
 
+def describe_sensor(wavelengths: Floats) -> str:
+    """Such as ``136 bands 401-999 nm``, or ``560/650/730/860 nm`` for a few bands."""
+    centres = [f"{centre:.0f}" for centre in np.sort(wavelengths[wavelengths > 0])]
+    if len(centres) <= _FEW_BANDS:
+        return "/".join(centres) + " nm"
+    return f"{len(centres)} bands {centres[0]}-{centres[-1]} nm"
+
+
 def detector_order(wavelengths: Floats) -> tuple[Ints, list[float]]:
     """Which bands to keep, in ascending order, and where overlapping detectors were joined.
 
@@ -113,7 +123,8 @@ def detector_order(wavelengths: Floats) -> tuple[Ints, list[float]]:
     runs = np.split(order, np.flatnonzero(np.diff(wavelengths[order]) <= 0) + 1)
     runs.sort(key=lambda run: wavelengths[run[0]])
     nested = any(wavelengths[a[-1]] >= wavelengths[b[-1]] for a, b in pairwise(runs))
-    if nested or len(runs) > 4 or min(map(len, runs)) < 3:  # shuffled bands, not detectors
+    shuffled = nested or len(runs) > 4 or min(map(len, runs)) < 3
+    if shuffled or len(order) <= _FEW_BANDS:  # as when two cameras' bands are stacked in turn
         return np.unique(wavelengths, return_index=True)[1], []
     kept, joins = runs[0], []
     for run in runs[1:]:

@@ -90,7 +90,7 @@ def test_wavelengths_in_band_names(tmp_path, caplog):
 def test_without_usable_wavelengths_only_info_works(tmp_path, listed):
     path = envi(tmp_path / "a.hdr", COUNTS, wavelength=listed)
     assert uavhsi.info(path)["wavelengths"] is None
-    with pytest.raises(uavhsi.WavelengthError, match="--wavelengths"):
+    with pytest.raises(uavhsi.WavelengthError, match="`wavelengths=`"):
         uavhsi.open_cube(path)
     (tmp_path / "bands.txt").write_text("nm\n500\n510\n520\n530\n")
     for given_as in ("500:530", "500,510,520,530", centres(4), tmp_path / "bands.txt"):
@@ -237,7 +237,7 @@ def test_utm_band_letters(tmp_path, letter, northing, code):
         ),
     )
     if code is None:
-        with pytest.raises(uavhsi.InputError, match="--cube-crs"):
+        with pytest.raises(uavhsi.InputError, match="CRS"):
             uavhsi.open_cube(path)
     assert uavhsi.open_cube(path, crs=None if code else 32615).rio.crs.to_epsg() == (code or 32615)
 

@@ -55,7 +55,7 @@ def test_every_point_keeps_its_row(tmp_path):
 
 
 def test_extraction_needs_a_crs(tmp_path):
-    with pytest.raises(uavhsi.InputError, match="--cube-crs"):
+    with pytest.raises(uavhsi.InputError, match="CRS"):
         uavhsi.extract(envi(tmp_path / "a.hdr", STORED), points([1], [1]))
 
 
@@ -207,7 +207,9 @@ def test_enmap_tiles_equal_its_mosaic(data, tmp_path):
     folder = data / "enmap"
     table = uavhsi.extract(folder / "mosaic.tif", folder / "points_epsg32633.csv")
     tiled = uavhsi.extract(folder / "tiles/*.tif", folder / "points_epsg32633.csv")
-    pd.testing.assert_frame_equal(table, tiled, atol=1e-6)
+    pd.testing.assert_frame_equal(
+        table.drop(columns="flight"), tiled.drop(columns="flight"), atol=1e-6
+    )
     model = uavhsi.train(table, "vegetation_fraction", "sg+fd+plsr")
     maps = [
         read(uavhsi.map_trait(model, folder / source, tmp_path / f"{k}.tif"))

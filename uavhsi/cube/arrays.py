@@ -1,66 +1,112 @@
 """A flight as an xarray cube, and any xarray cube as a flight."""
 
-import sys
-import uuid
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Union
-from weakref import WeakValueDictionary
 
 import numpy as np
 from affine import Affine
 
-from uavhsi.arrays import Floats, Ints, PathLike
+from uavhsi.arrays import Array, Floats, Ints, PathLike
 from uavhsi.cube.flight import Flight
-from uavhsi.cube.opening import open_flight, open_strip, report_notes
-from uavhsi.errors import InputError, listing
-from uavhsi.io.rasters.grid import Grid, Window
-from uavhsi.io.rasters.raster import Raster, Stored, to_nanometres
-from uavhsi.io.tables.wavelength_lists import Wavelengths
+from uavhsi.cube.history import LiveProvenance, described, sensor_columns_of
+from uavhsi.cube.marks import write_marks
+from uavhsi.cube.opening import open_flight
+from uavhsi.cube.pixels import Pixels, State
+from uavhsi.engine.plan import Program
+from uavhsi.io.rasters.grid import Grid
+from uavhsi.io.rasters.provenance import KEY
+from uavhsi.io.rasters.xarrays import (
+    FLIGHT,
+    SENSOR_COLUMN,
+    STRIP,
+    array_raster,
+    as_layers,
+    is_array,
+    provenance_text,
+)
+from uavhsi.io.tables.wavelength_lists import Wavelengths, Widths
 
 if TYPE_CHECKING:
-    from xarray import DataArray
+    from xarray import DataArray, Dataset
 
-#: A cube, a flight, or the files or patterns to open.
-Cubes = Union["DataArray", Flight, PathLike, Iterable[PathLike]]
+#: A cube, a flight, or the files or patterns to open. A Spectral Python image serves too.
+Cubes = Union["DataArray", "Dataset", Flight, PathLike, Iterable[PathLike]]
 DIMENSIONS = ("wavelength", "y", "x")
-
-#: The flight behind each dask name. Any edit to a cube's values changes that name.
-_untouched: WeakValueDictionary[str, Flight] = WeakValueDictionary()
 
 
 def open_cube(
-    paths: PathLike | Iterable[PathLike],
+    paths: "PathLike | Iterable[PathLike] | DataArray | Dataset",
     *,
     wavelengths: Wavelengths | None = None,
+    camera: str | None = None,
+    fwhm: Widths | None = None,
     crs: object = None,
     scale: float | None = None,
     nodata: float | None = None,
     saturation: float | None = None,
     feather: bool = False,
 ) -> "DataArray":
-    """Open ENVI or GeoTIFF files as one lazy (wavelength, y, x) float32 cube, NaN where missing.
+    """Open a flight as one lazy cube.
 
-    Args:
-        paths: A file, a pattern such as ``strips/*.hdr``, or several. They form a mosaic.
-        wavelengths: Band centres, where the file has none: numbers, a file, or ``400:1000``.
-        crs: The CRS, in place of the file's.
-        scale: What stored numbers are divided by, such as 10000, in place of the file's.
-        nodata: The stored value that means missing, in place of the file's.
-        saturation: The count from which on the sensor is saturated.
-        feather: Blend overlaps, instead of taking the strip whose edge is farthest away.
+    Parameters
+    ----------
+    paths : path, list of paths, DataArray, Dataset or Spectral Python image
+        ENVI, GeoTIFF, Zarr, netCDF, VRT or any other file that GDAL reads. A pattern such as
+        ``strips/*.hdr`` or a folder stands for its files. Several strips form a mosaic, and files
+        that hold one band each form one cube.
+    wavelengths : list of float, str or path, optional
+        Band centres in nanometres, in the order of the file's bands and in place of its own:
+        numbers, a file that lists them, or an even range such as ``400:1000``. A zero leaves that
+        band out.
+    camera : str, optional
+        A multispectral camera whose band centres, widths and file names are known, such as
+        ``rededge-mx``, ``altum``, ``mavic-3m``, ``p4-multispectral`` or ``sequoia``.
+    fwhm : float, list of float, str or path, optional
+        The full width at half maximum in nanometres, of all bands or of each.
+    crs : int or str, optional
+        The CRS, such as ``32633``, in place of the file's.
+    scale : float, optional
+        What stored numbers are divided by, such as 10000, in place of the file's scale.
+    nodata : float, optional
+        The stored value that means missing, in place of the file's.
+    saturation : float, optional
+        The stored count from which on the sensor is saturated.
+    feather : bool, default False
+        Blend overlapping strips, instead of taking the one whose edge is farthest away.
+
+    Returns
+    -------
+    xarray.DataArray
+        Float32 values by (wavelength, y, x), with NaN where one is missing or saturated. Pixels
+        are read only when they are needed. What calibration and extraction must know of the
+        flight stays with any slice of it.
+
+    Examples
+    --------
+    >>> cube = uavhsi.open_cube("sample_cubes/flight.hdr")
+    >>> cube.dims
+    ('wavelength', 'y', 'x')
+    >>> red = cube.sel(wavelength=670, method="nearest").load()
     """
-    return as_cube(
-        open_flight(
-            paths,
-            wavelengths=wavelengths,
-            crs=crs,
-            scale=scale,
-            nodata=nodata,
-            saturation=saturation,
-            feather=feather,
-        )
+    flight = open_flight(
+        paths,
+        wavelengths=wavelengths,
+        camera=camera,
+        fwhm=fwhm,
+        crs=crs,
+        scale=scale,
+        nodata=nodata,
+        saturation=saturation,
+        feather=feather,
     )
+    return as_cube(flight)
+
+
+def marked(pixels: Pixels) -> Floats:
+    """The values, with the reason in each one that is missing."""
+    write_marks(pixels.values, pixels.state == State.SATURATED, pixels.state == State.SHADOW)
+    return pixels.values
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,39 +114,99 @@ class _Reader:
     """What dask slices. It reads only the bands and pixels of the slice."""
 
     flight: Flight
-    shape: tuple[int, int, int]
+    grid: Grid
     dtype = np.dtype("float32")
-    ndim = 3
+    outside = np.nan
 
-    def __getitem__(self, key: tuple[slice | int, ...]) -> Floats:
-        from uavhsi.engine.plan import Program
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.flight.wavelengths), *self.grid.shape
 
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def __getitem__(self, key: tuple[slice | int, ...]) -> Array:
         sides = [np.arange(size, dtype=np.int32)[part] for size, part in zip(self.shape, key)]
-        bands, rows, cols = map(np.atleast_1d, sides)
         shape = [len(side) for side in sides if side.ndim]
         if 0 in shape:
             return np.empty(shape, self.dtype)
-        found = self.flight.read(
-            np.repeat(rows, len(cols)), np.tile(cols, len(rows)), Program(np.sort(bands))
-        )
-        return found.values[:: -1 if bands[0] > bands[-1] else 1].reshape(shape)
+        bands, down, across = map(np.atleast_1d, sides)
+        rows = np.repeat(down, len(across))
+        cols = np.tile(across, len(down))
+        own = self.flight.grid
+        if self.grid is own:
+            return self._read(bands, rows, cols).reshape(shape)
+        to_own = ~own.transform @ self.grid.transform
+        cols, rows = np.floor(to_own @ (cols + 0.5, rows + 0.5)).astype(np.int32)
+        inside = (rows >= 0) & (rows < own.height) & (cols >= 0) & (cols < own.width)
+        values = np.full((len(bands), len(rows)), self.outside, self.dtype)
+        values[:, inside] = self._read(bands, rows[inside], cols[inside])
+        return values.reshape(shape)
+
+    def _read(self, bands: Ints, rows: Ints, cols: Ints) -> Array:
+        values = marked(self.flight.read(rows, cols, Program(np.sort(bands))))
+        return values[::-1] if bands[0] > bands[-1] else values
 
 
-def as_cube(flight: Flight) -> "DataArray":
+@dataclass(frozen=True, eq=False)
+class _StripReader(_Reader):
+    """The same for the strip that supplies each pixel, as a single band."""
+
+    dtype = np.dtype("int16")
+    outside = -1
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return 1, *self.grid.shape
+
+    def _read(self, bands: Ints, rows: Ints, cols: Ints) -> Array:
+        return self.flight.strip_at(rows, cols)
+
+
+def dask_name(flight: Flight, grid: Grid) -> str:
+    """Equal for equal reads of the same files, so that dask shares them."""
+    from dask.base import tokenize
+
+    return "cube-" + tokenize(described([replace(flight, report=None), grid]))
+
+
+def as_cube(flight: Flight, grid: Grid | None = None) -> "DataArray":
+    """The flight as a lazy array, on its own pixels or at the centres of those of `grid`."""
     import dask.array
 
-    reader = _Reader(flight, (len(flight.wavelengths), *flight.grid.shape))
-    name, chunks = f"cube-{uuid.uuid4().hex}", (-1, *flight.tile_shape(reader.shape[0]))
-    data = dask.array.from_array(
-        reader, chunks, name, asarray=False, fancy=False, meta=np.empty((0, 0, 0), reader.dtype)
-    )
-    _untouched[data.name] = flight
-    widths = {} if flight.fwhm is None else {"fwhm": ("wavelength", flight.fwhm)}
-    return (
-        labelled(data, flight.grid, "wavelength", flight.wavelengths)
-        .assign_coords(widths)
-        .rename(flight.name)
-    )
+    if grid is None or grid.matches(flight.grid):
+        grid = flight.grid
+    name = dask_name(flight, grid)
+    tile = flight.tile_shape(len(flight.wavelengths))
+
+    def lazy(reader: _Reader, name: str) -> Any:
+        meta = np.empty((0, 0, 0), reader.dtype)
+        return dask.array.from_array(
+            reader, (-1, *tile), name, asarray=False, fancy=False, meta=meta
+        )
+
+    cube = labelled(lazy(_Reader(flight, grid), name), grid, "wavelength", flight.wavelengths)
+    cube["wavelength"].attrs["units"] = "nm"
+    coords: dict[str, Any] = {
+        FLIGHT: ((), np.array(flight.fingerprint, object), {KEY: LiveProvenance.of(flight)})
+    }
+    if flight.fwhm is not None:
+        coords["fwhm"] = ("wavelength", flight.fwhm)
+    if len(flight.strip_names) > 1:
+        coords[STRIP] = (("y", "x"), lazy(_StripReader(flight, grid), f"strips-{name}")[0])
+    columns = sensor_columns_of(flight)
+    if columns is not None and grid is flight.grid:
+        # Over both axes, since rioxarray cannot reproject a coordinate of x alone.
+        row = dask.array.from_array(columns.astype(np.int32), tile[1])
+        chunks = cube.data.chunks[1:]
+        coords[SENSOR_COLUMN] = (("y", "x"), dask.array.broadcast_to(row, grid.shape, chunks))
+    return cube.assign_coords(coords).rename(_variable_name(flight))
+
+
+def _variable_name(flight: Flight) -> str:
+    """Zarr makes a folder of it, and Windows allows no star in one."""
+    return flight.name.replace("*", "")
 
 
 def labelled(data: Any, grid: Grid, dimension: str, labels: Any) -> "DataArray":
@@ -109,121 +215,38 @@ def labelled(data: Any, grid: Grid, dimension: str, labels: Any) -> "DataArray":
     from xarray import DataArray
 
     axes = Affine.identity() if grid.rotated else grid.transform
-    x, y = (
-        axes.c + axes.a * (np.arange(grid.width) + 0.5),
-        axes.f + axes.e * (np.arange(grid.height) + 0.5),
-    )
+    x = axes.c + axes.a * (np.arange(grid.width) + 0.5)
+    y = axes.f + axes.e * (np.arange(grid.height) + 0.5)
     array = DataArray(data, {dimension: labels, "y": y, "x": x}, (dimension, "y", "x"))
     if grid.crs is not None:
         array.rio.write_crs(grid.crs, inplace=True)
-    return array.rio.write_transform(grid.transform, inplace=True).rio.write_nodata(
-        np.nan, inplace=True
-    )
+    array.rio.write_transform(grid.transform, inplace=True)
+    return array.rio.write_nodata(np.nan, inplace=True)
 
 
-def is_array(source: object) -> bool:
-    return "xarray" in sys.modules and isinstance(source, sys.modules["xarray"].DataArray)
+def origin_of(source: object) -> Flight | None:
+    """The flight that an array was made from, in this session, whatever was done to it since."""
+    if not is_array(source):
+        return None
+    return getattr(provenance_text(as_layers(source)), "flight", None)  # type: ignore[arg-type]
 
 
 def as_flight(source: Cubes) -> Flight:
     if isinstance(source, Flight):
         return source
-    if not is_array(source):
-        return open_flight(source)
-    cube: Any = source
-    if sorted(map(str, cube.dims)) != sorted(DIMENSIONS) or "wavelength" not in cube.coords:
-        raise InputError(
-            "A cube needs the dimensions wavelength, y and x, and its wavelengths as a "
-            "coordinate, "
-            f"but this one has {listing(cube.dims)}."
-        )
-    raster = array_raster(cube.transpose(*DIMENSIONS))
-    flight = _untouched.get(getattr(cube.data, "name", ""))
-    if flight and cube.dims == DIMENSIONS and _same_axes(flight, raster):
-        return flight
-    strip = open_strip(raster)
-    report_notes([strip])
-    return Flight((strip,))
+    origin = origin_of(source)
+    if origin is not None and _is_untouched(as_layers(source), origin):  # type: ignore[arg-type]
+        return origin
+    return open_flight(source)
 
 
-def _same_axes(flight: Flight, raster: Raster) -> bool:
-    ours, theirs = flight.grid, raster.grid
-    placed = np.allclose(ours.corners(), theirs.corners(), rtol=0, atol=1e-3 * min(ours.pixel_size))
+def _is_untouched(array: "DataArray", flight: Flight) -> bool:
+    """Then its files can be read directly, which is quicker. Any edit changes its dask name."""
+    if getattr(array.data, "name", "") != dask_name(flight, flight.grid):
+        return False
+    raster = array_raster(array)
     return (
-        placed
-        and ours.crs == theirs.crs
-        and np.array_equal(flight.wavelengths, np.asarray(raster.wavelengths))
+        raster.grid.matches(flight.grid)
+        and np.array_equal(np.asarray(raster.wavelengths), flight.wavelengths)
+        and np.array_equal(np.asarray(raster.fwhm), np.asarray(flight.fwhm))
     )
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class ArrayRaster(Raster):
-    data: Any
-
-    def read(self, window: Window, bands: Ints) -> Stored:
-        part = self.data[:, window.rows, window.cols]
-        part = part if np.array_equal(bands, np.arange(self.count)) else part[bands]
-        if hasattr(part, "compute"):  # this is already one of dask's tasks
-            part = part.compute(scheduler="synchronous")
-        return Stored(np.ascontiguousarray(part, self.dtype), np.arange(len(bands)))
-
-
-def array_raster(array: "DataArray") -> ArrayRaster:
-    """Describe a (layers, y, x) array. Packed values that xarray has not unpacked are scaled."""
-    notes: list[str] = []
-    count, chunks = len(array), array.chunks
-    centres, widths = (
-        np.asarray(array[n], float) if n in array.coords else None for n in ("wavelength", "fwhm")
-    )
-    wavelengths, fwhm = to_nanometres(centres, widths, "nm", count, notes)
-    grid = _grid_of(array)
-    return ArrayRaster(
-        name=str(array.name or "The cube"),
-        files=(),
-        format="array",
-        grid=grid,
-        dtype=np.dtype("f4") if array.dtype.kind in "fb" else array.dtype.newbyteorder("="),
-        block=(max(chunks[1]), max(chunks[2])) if chunks else (1, grid.width),
-        wavelengths=wavelengths,
-        fwhm=fwhm,
-        good=np.ones(count, bool),
-        gain=np.full(
-            count, array.attrs.get("scale_factor", 1.0) if array.dtype.kind != "f" else 1.0
-        ),
-        offset=np.full(
-            count, array.attrs.get("add_offset", 0.0) if array.dtype.kind != "f" else 0.0
-        ),
-        nodata=array.rio.nodata,
-        notes=tuple(notes),
-        data=array.data,
-    )
-
-
-def _grid_of(array: "DataArray") -> Grid:
-    """The coordinates decide, since slicing leaves the stored transform behind."""
-    import rioxarray  # noqa: F401
-
-    mapping = array.coords.get(array.rio.grid_mapping)
-    numbers = "" if mapping is None else mapping.attrs.get("GeoTransform", "")
-    stored = Affine.from_gdal(*map(float, numbers.split())) if numbers else Affine.identity()
-    height, width = array.shape[1:]
-    if "x" not in array.coords or "y" not in array.coords:
-        return Grid(height, width, stored, array.rio.crs)
-    frame = Affine.identity() if stored.is_rectilinear and stored.a else stored
-    single = (stored.a, stored.e) if frame is not stored else (1.0, 1.0)
-    (left, x_step), (top, y_step) = (
-        _axis(array[name].values, step) for name, step in zip("xy", single)
-    )
-    return Grid(height, width, frame @ Affine(x_step, 0, left, 0, y_step, top), array.rio.crs)
-
-
-def _axis(centres: Floats, usual: float) -> tuple[float, float]:
-    """The outer edge and the step of evenly spaced pixel centres."""
-    centres = np.asarray(centres, float)
-    step = (centres[-1] - centres[0]) / (len(centres) - 1) if len(centres) > 1 else usual
-    step = usual if np.isclose(step, usual, rtol=1e-6, atol=0) else step
-    if not step or np.abs(centres - centres[0] - step * np.arange(len(centres))).max() > 0.25 * abs(
-        step
-    ):
-        raise InputError("The x and y of a cube must be evenly spaced. Select a whole rectangle.")
-    return float(centres[0] - step / 2), float(step)

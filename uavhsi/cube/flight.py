@@ -4,25 +4,32 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from affine import Affine
 
 from uavhsi.arrays import Floats, Ints
+from uavhsi.cube.calibration_report import CalibrationReport
 from uavhsi.cube.overlaps import Placement, claim, extent, meet, won
 from uavhsi.cube.pixels import Pixels, State
 from uavhsi.cube.strip import TILE_VALUES, Strip
 from uavhsi.engine.expressions import mask_program
 from uavhsi.engine.model import require_reflectance
 from uavhsi.engine.plan import Program
-from uavhsi.errors import InputError, WavelengthError, notice
+from uavhsi.errors import InputError, WavelengthError
+from uavhsi.findings import notice
 from uavhsi.io.rasters.grid import Grid, Window
-from uavhsi.wavelengths import band_spacing, describe_range
+from uavhsi.io.rasters.raster import digest
+from uavhsi.wavelengths import band_spacing, describe_range, describe_sensor
 
-if TYPE_CHECKING:
-    from uavhsi.cube.calibration_report import CalibrationReport
-
+#: Bands of two strips are the same if they differ by less than this share of their spacing.
+_SAME_BAND = 0.1
+#: Strips whose pixels exceed the finest by less than this factor in area are as fine.
+_AS_FINE = 1.2
+#: The most pixels in a piece of work, and in one row of it in a mosaic.
+_TILE_PIXELS = 2**19
+_TILE_WIDTH = 2048
 #: A mosaic may be this many times larger than its strips. More means that one is misplaced.
 _SPARSEST = 1_000
 
@@ -34,35 +41,32 @@ class Flight:
     strips: tuple[Strip, ...]
     #: Blend overlaps by each strip's distance from its edge, instead of taking the deepest.
     feather: bool = False
-    report: "CalibrationReport | None" = None
+    report: CalibrationReport | None = None
     #: References, panels and other files that went into it.
     sources: tuple[Path, ...] = ()
+    #: The steps of calibration that the values have been through, here or before they were saved.
+    applied: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, strips: Sequence[Strip], **settings: Any) -> "Flight":
         """Keeps the bands that every strip has."""
         first = strips[0]
-        shared, reach = first.wavelengths, 0.1 * band_spacing(first.wavelengths)
+        shared = first.wavelengths
+        reach = _SAME_BAND * band_spacing(shared)
         for strip in strips[1:]:
             kept = np.abs(strip.wavelengths - shared[:, None]).min(axis=1) <= reach
-            shared, reach = shared[kept], reach[kept]
+            shared = shared[kept]
+            reach = reach[kept]
             if 2 * len(shared) < len(first.wavelengths):
                 raise WavelengthError(
                     f"{strip.name} has other bands ({describe_range(strip.wavelengths)}) than "
                     f"{first.name} ({describe_range(first.wavelengths)}). Give one sensor's cubes."
                 )
-        if lost := max(len(strip.bands) for strip in strips) - len(shared):
-            notice(f"{lost} bands are dropped, as some strips lack them.")
-        alike = [
-            strip
-            if np.array_equal(strip.wavelengths, shared)
-            else replace(
-                strip.subset(np.abs(strip.wavelengths - shared[:, None]).argmin(axis=1)),
-                wavelengths=shared,
-            )
-            for strip in strips
-        ]
-        return cls(tuple(alike), **settings)
+        lost = max(len(strip.bands) for strip in strips) - len(shared)
+        if lost:
+            text = f"{lost} bands are dropped, as some strips lack them."
+            notice("bands_dropped", text, subject=first.name, bands=lost)
+        return cls(tuple(_at_wavelengths(strip, shared) for strip in strips), **settings)
 
     def with_strips(self, strips: Sequence[Strip]) -> "Flight":
         return replace(self, strips=Flight.of(strips).strips)
@@ -85,36 +89,79 @@ class Flight:
         return self.strips[0].every_band
 
     @property
+    def dates(self) -> "tuple[Flight, ...]":
+        """The flights of a series, of which a single flight is the shortest."""
+        return (self,)
+
+    @property
     def files(self) -> list[Path]:
-        return [*(file for strip in self.strips for file in strip.raster.files), *self.sources]
+        """All that it was made from, none of which an output may replace."""
+        files: list[Path] = []
+        for raster in (strip.raster for strip in self.strips):
+            files += raster.files
+            if not raster.files and raster.provenance:  # an array
+                files += map(Path, raster.provenance.files + raster.provenance.sources)
+        return [*files, *self.sources]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A short text from the stored values. Calibration, crops and copies all keep it."""
+        prints = sorted({strip.raster.fingerprint for strip in self.strips})
+        return prints[0] if len(prints) == 1 else digest("".join(prints).encode())
+
+    @property
+    def sensor(self) -> str:
+        """A short text that is the same for all flights with the same bands, dropped or not."""
+        raster = self.strips[0].raster
+        if raster.provenance is not None:
+            return raster.provenance.sensor
+        return describe_sensor(
+            self.wavelengths if raster.wavelengths is None else raster.wavelengths
+        )
+
+    @property
+    def strip_names(self) -> tuple[str, ...]:
+        """What `strip_at` counts. A mosaic that was saved or edited still knows its strips."""
+        raster = self.strips[0].raster
+        if len(self.strips) == 1 and raster.labels and raster.provenance:
+            return tuple(capture.name for capture in raster.provenance.strips)
+        return tuple(strip.name for strip in self.strips)
 
     @cached_property
     def grid(self) -> Grid:
-        """The strips' union, on the pixels of the first one that is not rotated."""
+        """The strips' union, on the pixels of the finest."""
         if len(self.strips) == 1:
             return self.strips[0].grid
-        base = min(self.strips, key=lambda strip: strip.grid.rotated)
-        for strip in self.strips:
-            if not strip.grid.placed:
-                raise InputError(
-                    f"{strip.name} is not georeferenced, so it cannot join a mosaic. Give one cube "
-                    "at a time, or place each with ground control points (--gcps)."
-                )
-            if strip.grid.crs != base.grid.crs:
-                raise InputError(
-                    f"{strip.name} is in another CRS ({strip.grid.crs}) than {base.name} "
-                    f"({base.grid.crs}). Export the strips in one CRS."
-                )
+        self._require_one_frame()
+        pixels = _finest([strip.grid for strip in self.strips])
         corners = np.concatenate([strip.grid.corners() for strip in self.strips], axis=1)
-        at = np.round(~base.grid.transform @ tuple(corners), 4)
+        at = np.round(~pixels @ tuple(corners), 4)
         low = np.floor(at.min(axis=1))
         width, height = (int(side) for side in np.ceil(at.max(axis=1)) - low)
-        if width * height > max(2**26, _SPARSEST * sum(np.prod(s.grid.shape) for s in self.strips)):
+        covered = sum(
+            np.prod(strip.grid.shape) * abs(strip.grid.transform.determinant / pixels.determinant)
+            for strip in self.strips
+        )
+        if width * height > max(2**26, _SPARSEST * covered):
             raise InputError(
                 f"The strips of {self.name} lie far apart: their mosaic would have {width:,} × "
                 f"{height:,} pixels. Give the strips of one site, and check their georeferencing."
             )
-        return Grid(height, width, base.grid.transform @ Affine.translation(*low), base.grid.crs)
+        return Grid(height, width, pixels @ Affine.translation(*low), self.strips[0].grid.crs)
+
+    def _require_one_frame(self) -> None:
+        first = self.strips[0]
+        for strip in self.strips:
+            if not strip.grid.placed:
+                raise InputError(
+                    f"{strip.name} is not georeferenced, so it cannot join a mosaic. Give one cube "
+                    "at a time, or calibrate them with ground control points."
+                )
+            if strip.grid.crs != first.grid.crs:
+                raise InputError(
+                    f"{strip.name} is in another CRS ({strip.grid.crs}) than {first.name} "
+                    f"({first.grid.crs}). Export the strips in one CRS."
+                )
 
     @cached_property
     def extents(self) -> list[Window]:
@@ -138,9 +185,9 @@ class Flight:
 
     def tile_shape(self, outputs: int) -> tuple[int, int]:
         """The size of a piece of work that gives so many values for each pixel."""
-        pixels = min(2**19, max(1, TILE_VALUES // 2 // outputs))
+        pixels = min(_TILE_PIXELS, max(1, TILE_VALUES // 2 // outputs))
         if len(self.strips) > 1:
-            width = min(self.grid.width, 2048, 2 * int(np.sqrt(pixels)))
+            width = min(self.grid.width, _TILE_WIDTH, 2 * int(np.sqrt(pixels)))
             return max(1, pixels // width), width
         height, width = self.strips[0].tile_shape
         rows = self.strips[0].raster.block[0]
@@ -159,41 +206,94 @@ class Flight:
             return Pixels.empty(program.outputs, 0)
         if len(self.strips) == 1:
             return self.strips[0].read(rows, cols, program, mask)
+        return self._read_mosaic(rows, cols, program, mask)[0]
+
+    def strip_at(self, rows: Ints, cols: Ints) -> Ints:
+        """Which of the `strip_names` supplies each pixel, or -1 where none does."""
+        middle_band = Program(np.array([len(self.wavelengths) // 2]))
+        return self.read_with_strips(rows, cols, middle_band)[1]
+
+    def read_with_strips(
+        self, rows: Ints, cols: Ints, program: Program, mask: Program | None = None
+    ) -> tuple[Pixels, Ints]:
+        """What `read` and `strip_at` give, for the cost of the first."""
+        if len(rows) and len(self.strips) > 1:
+            return self._read_mosaic(rows, cols, program, mask)
+        pixels = self.read(rows, cols, program, mask)
+        strips = np.zeros(len(rows), np.int16)
+        labels = self.strips[0].raster.labels
+        if len(rows) and labels is not None:
+            strips[:] = np.nan_to_num(labels.at(rows, cols, band=0), nan=-1)
+        strips[pixels.state == State.FILL] = -1
+        return pixels, strips
+
+    def _read_mosaic(
+        self, rows: Ints, cols: Ints, program: Program, mask: Program | None
+    ) -> tuple[Pixels, Ints]:
         pixels = Pixels.empty(program.outputs, len(rows))
+        strips = np.full(len(rows), -1, np.int16)
         weight = np.zeros(pixels.values.shape if self.feather else 0, np.float32)
-        for where, found, depth in self._layers(rows, cols, program, mask):
-            if not self.feather:
+        for index, where, found, depth in self._layers(rows, cols, program, mask):
+            first = found.state != State.FILL
+            if self.feather:
+                first &= pixels.state[where] == State.FILL
+                _blend(pixels, weight, where, found, depth[where])
+            else:
                 pixels.put(where, found)
-                continue
-            state = pixels.state[where]
-            pixels.state[where] = state = np.where(state == State.FILL, found.state, state)
-            share = np.where(np.isfinite(found.values) & (state != State.MASKED), depth[where], 0)
-            weight[:, where] += share
-            share = np.divide(share, weight[:, where], out=share, where=share > 0)
-            known = np.nan_to_num(pixels.values[:, where])
-            blend = known + share * (found.values - known)
-            pixels.values[:, where] = np.where(share > 0, blend, pixels.values[:, where])
-        return pixels
+            strips[where[first]] = index
+        return pixels, strips
 
     def _layers(
         self, rows: Ints, cols: Ints, program: Program, mask: Program | None
-    ) -> Iterator[tuple[Ints, Pixels, Floats]]:
+    ) -> Iterator[tuple[int, Ints, Pixels, Floats]]:
         """Each pixel from its deepest strip, then from the next while it is fill or is blended."""
         window = Window.around(rows, cols)
         near = [index for index, strip in enumerate(self.extents) if meet(window, strip)]
         below = np.full(len(rows), np.inf)
-        rows, cols = rows.astype(np.int32, copy=False), cols.astype(np.int32, copy=False)
+        rows = rows.astype(np.int32, copy=False)
+        cols = cols.astype(np.int32, copy=False)
         for _ in near:
-            depth, winner = np.zeros(len(rows)), np.full(len(rows), -1, np.int16)
+            depth = np.zeros(len(rows))
+            winner = np.full(len(rows), -1, np.int16)
             for index in near:
                 claim(self.placements[index], index, rows, cols, below, depth, winner)
             below = np.zeros(len(rows))
             for index in near:
-                where, *own = won(self.placements[index], index, rows, cols, winner)
+                where, own_rows, own_cols = won(self.placements[index], index, rows, cols, winner)
                 if len(where):
-                    found = self.strips[index].read(own[0], own[1], program, mask)
-                    yield where, found, depth
+                    found = self.strips[index].read(own_rows, own_cols, program, mask)
+                    yield index, where, found, depth
                     again = where if self.feather else where[found.state == State.FILL]
                     below[again] = depth[again]
             if not below.any():
                 return
+
+
+def _at_wavelengths(strip: Strip, wavelengths: Floats) -> Strip:
+    if np.array_equal(strip.wavelengths, wavelengths):
+        return strip
+    nearest = np.abs(strip.wavelengths - wavelengths[:, None]).argmin(axis=1)
+    return replace(strip.subset(nearest), wavelengths=wavelengths)
+
+
+def _finest(grids: list[Grid]) -> Affine:
+    """The pixels of the first grid that is among the finest, north up if any grid is."""
+    areas = np.array([abs(grid.transform.determinant) for grid in grids])
+    coarse = areas > _AS_FINE * areas.min()
+    chosen = min(range(len(grids)), key=lambda index: (grids[index].rotated, coarse[index]))
+    if not coarse[chosen]:
+        return grids[chosen].transform
+    return grids[chosen].transform @ Affine.scale(np.sqrt(areas.min() / areas[chosen]))
+
+
+def _blend(pixels: Pixels, weight: Floats, where: Ints, found: Pixels, depth: Floats) -> None:
+    """Add a strip to the running mean of `pixels`, whose summed weights are in `weight`."""
+    state = pixels.state[where]
+    state = np.where(state == State.FILL, found.state, state)
+    pixels.state[where] = state
+    share = np.where(np.isfinite(found.values) & (state != State.MASKED), depth, 0)
+    weight[:, where] += share
+    share = np.divide(share, weight[:, where], out=share, where=share > 0)
+    known = np.nan_to_num(pixels.values[:, where])
+    blend = known + share * (found.values - known)
+    pixels.values[:, where] = np.where(share > 0, blend, pixels.values[:, where])

@@ -2,116 +2,205 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from uavhsi.arrays import PathLike
+from uavhsi.arrays import Bools, Floats, PathLike
+from uavhsi.cube.bands import colours_of, with_bands
 from uavhsi.cube.flight import Flight
+from uavhsi.cube.repeats import require_one_flight
 from uavhsi.cube.strip import Strip
-from uavhsi.errors import InputError, WavelengthError, listing, notice
+from uavhsi.errors import InputError, WavelengthError, listing
+from uavhsi.findings import notice
 from uavhsi.io.levels import kind_of_values, scale_factor
-from uavhsi.io.rasters.formats import open_rasters
 from uavhsi.io.rasters.grid import parse_crs
-from uavhsi.io.rasters.raster import Raster
-from uavhsi.io.tables.wavelength_lists import Wavelengths, read_wavelengths
+from uavhsi.io.rasters.raster import Note, Raster
+from uavhsi.io.rasters.sources import rasters_of
+from uavhsi.io.tables.wavelength_lists import Wavelengths, Widths
 from uavhsi.wavelengths import band_name, describe_range, detector_order
+
+if TYPE_CHECKING:
+    from xarray import DataArray, Dataset
+
+#: Positive values that programs use as fill. Any negative one may be.
+_POSITIVE_FILLS = (9999, 32767, 65535, 99999)
+#: A gain below this turns scaled integers into reflectance.
+_SHRINKING_GAIN = 0.02
+#: Notes of these kinds temper the results.
+_CAUTIONS = ("unknown_datum", "sheared_grid", "rgb_scale")
 
 
 def open_flight(
-    paths: PathLike | Iterable[PathLike],
+    paths: "PathLike | Iterable[PathLike] | DataArray | Dataset",
     *,
     wavelengths: Wavelengths | None = None,
+    camera: str | None = None,
+    fwhm: Widths | None = None,
     crs: object = None,
     scale: float | None = None,
     nodata: float | None = None,
     saturation: float | None = None,
     feather: bool = False,
 ) -> Flight:
-    """Like `open_cube`, but without the xarray wrapper, which takes a second to import."""
-    rasters = open_rasters(paths, None if crs is None else parse_crs(crs))
-    strips = [
-        open_strip(overridden(raster, wavelengths, scale, nodata, saturation)) for raster in rasters
-    ]
-    report_notes(strips)
-    return Flight.of(strips, feather=feather)
+    """Open a flight for uavhsi's own functions, without the second that xarray takes to import.
+
+    Every function that takes a cube takes a flight too. Use `open_cube` to work on the values.
+
+    Parameters
+    ----------
+    paths, wavelengths, camera, fwhm, crs, scale, nodata, saturation, feather
+        As for `open_cube`.
+
+    Returns
+    -------
+    Flight
+        The strips with their bands and their place. No pixels are held in memory.
+
+    Examples
+    --------
+    >>> flight = uavhsi.open_flight("sample_cubes/flight.hdr")
+    >>> flight.strip_names
+    ('flight.hdr',)
+    """
+    rasters = rasters_of(paths, None if crs is None else parse_crs(crs))
+    rasters = [with_bands(raster, wavelengths, camera, fwhm) for raster in rasters]
+    strips = [open_strip(overridden(raster, scale, nodata, saturation)) for raster in rasters]
+    flight = flight_of_strips(strips, feather)
+    if not feather:
+        require_one_flight(flight.strips)
+    return flight
 
 
-def report_notes(strips: list[Strip]) -> None:
-    """Say each thing that was inferred once, however many strips share it."""
-    names: dict[str, list[str]] = {}
+def flight_of_strips(strips: list[Strip], feather: bool = False) -> Flight:
+    """Each thing that was inferred is said once, however many strips share it."""
+    names: dict[Note, list[str]] = {}
     for strip in strips:
         for note in strip.raster.notes:
             names.setdefault(note, []).append(strip.name)
-    for note, sharing in names.items():
-        notice(f"{listing(sharing, 2)}: {note}.")
+    for (kind, text), sharing in names.items():
+        notice(
+            kind,
+            f"{listing(sharing, 2)}: {text}.",
+            severity="caution" if kind in _CAUTIONS else "note",
+            subject=sharing[0],
+            strips=len(sharing),
+        )
+    histories = [strip.raster.provenance for strip in strips if strip.raster.provenance]
+    applied = dict.fromkeys(step for history in histories for step in history.applied)
+    return Flight.of(strips, feather=feather, applied=tuple(applied))
 
 
 def overridden(
-    raster: Raster,
-    wavelengths: Wavelengths | None = None,
-    scale: float | None = None,
-    nodata: float | None = None,
-    saturation: float | None = None,
+    raster: Raster, scale: float | None, nodata: float | None, saturation: float | None
 ) -> Raster:
     """What the user states takes the place of what the file does."""
-    if wavelengths is not None:
-        centres = read_wavelengths(wavelengths, raster.count, raster.name)
-        notes = tuple(note for note in raster.notes if "wavelengths" not in note)
-        raster = replace(raster, wavelengths=centres, notes=notes)
     if scale is not None:
-        gain = np.full(raster.count, scale_factor(scale))
-        raster = replace(raster, gain=gain, offset=0 * gain)
+        gain = np.where(raster.gain == 0, 0, scale_factor(scale))
+        notes = tuple(note for note in raster.notes if note.kind != "rgb_scale")
+        raster = replace(raster, gain=gain, offset=0 * gain, notes=notes)
     if nodata is not None:
         raster = replace(raster, nodata=nodata)
-    return raster if saturation is None else replace(raster, ceiling=saturation)
+    if saturation is not None:
+        raster = replace(raster, ceiling=saturation)
+    return raster
 
 
 def open_strip(raster: Raster) -> Strip:
-    """The usable bands in ascending order. What is left out is added to the raster's notes."""
-    centres, notes = raster.wavelengths, list(raster.notes)
-    if centres is None:
-        why = f" ({'; '.join(notes)})" if notes else ""
-        raise WavelengthError(
-            f"{raster.name} has no usable wavelengths{why}. Give them with --wavelengths: a list "
-            "of nanometres, a file that holds one, or a range such as 400:1000."
-        )
-
-    def dropped(bands: np.ndarray, why: str) -> None:
-        if len(bands):
-            notes.append(
-                f"{len(bands)} bands are dropped, {why} "
-                f"({describe_range(np.unique(centres[bands]))})"
-            )
-
-    if unplaced := int(np.sum(~(centres > 0))):
-        notes.append(f"{unplaced} bands are dropped, as they have no wavelength")
-    dropped(np.flatnonzero(~raster.good & (centres > 0)), "as the file lists them as bad")
-    bands = np.flatnonzero(raster.good & (centres > 0))
-    if not len(bands):
-        raise InputError(f"{raster.name} marks every band as bad. Correct its bad-band list (bbl).")
+    """The usable bands in ascending order. What is inferred is added to the raster's notes."""
+    centres = _required_wavelengths(raster)
+    notes = list(raster.notes)
+    usable = _usable_bands(raster, centres, notes)
+    bands = np.flatnonzero(usable)
     stored = Strip.of(raster, bands, centres[bands]).as_stored().sample
-    absent = np.isnan(stored) | (stored == (np.nan if raster.nodata is None else raster.nodata))
-    if len(stored) and not (empty := absent.all(axis=0)).all():
-        dropped(bands[empty], "as they hold no data")
-        bands, stored = bands[~empty], stored[:, ~empty]
+    fill = _undeclared_fill(raster, stored)
+    if fill is not None:
+        notes.append(Note("undeclared_fill", f"{fill:g} is taken for missing, as it fills pixels"))
+        raster = replace(raster, nodata=fill)
+        stored = Strip.of(raster, bands, centres[bands]).as_stored().sample
+    empty = np.isnan(stored).all(axis=0)
+    if raster.nodata == 0:
+        empty |= ~stored.any(axis=0)
+    if not empty.all():
+        notes += _dropped(centres[bands[empty]], "they hold no data")
+        bands = bands[~empty]
+        stored = stored[:, ~empty]
     order, joins = detector_order(centres[bands])
     if joins:
-        notes.append(
-            f"its detectors overlap, and are joined at {listing(map(band_name, joins))} nm"
-        )
-    elif len(order) < len(bands):
-        notes.append(f"{len(bands) - len(order)} bands are dropped, as they repeat a wavelength")
-    shrinks = np.median(raster.gain) < 0.02 and not raster.offset.any()
+        text = f"its detectors overlap, and are joined at {listing(map(band_name, joins))} nm"
+        notes.append(Note("detectors_joined", text))
+    else:
+        notes += _dropped(np.delete(centres[bands], order), "they repeat a wavelength")
+    shrinks = np.median(raster.gain[bands]) < _SHRINKING_GAIN and not raster.offset.any()
     if raster.dtype.kind == "f" and shrinks and kind_of_values(stored) == "reflectance":
-        notes.append("its scale factor is ignored, as its values are already 0–1")
+        text = "its scale factor is ignored, as its values are already 0–1"
+        notes.append(Note("scale_ignored", text))
         raster = replace(raster, gain=np.ones(raster.count))
+    if raster.provenance and (stored > _ceiling(raster)).any():
+        # Values above the sensor's limit were computed, so the limit no longer applies.
+        raster = replace(raster, ceiling=None, sensor_dtype=None)
     strip = Strip.of(replace(raster, notes=tuple(notes)), bands[order], centres[bands[order]])
     return replace(strip, ceiling=_ceiling(raster))
+
+
+def _required_wavelengths(raster: Raster) -> Floats:
+    if raster.wavelengths is not None:
+        return raster.wavelengths
+    reasons = "; ".join(note.text for note in raster.notes if note.kind == "wavelengths")
+    why = f" ({reasons})" if reasons else ""
+    remedy = (
+        'Name its camera, such as `camera="rededge-mx"`, or list its bands in nanometres with '
+        "`wavelengths=`."
+        if any(colours_of(raster)) or raster.count <= 12
+        else "Give them with `wavelengths=`: a list of nanometres, a file that holds one, or a "
+        "range such as 400:1000."
+    )
+    raise WavelengthError(f"{raster.name} has no usable wavelengths{why}. {remedy}")
+
+
+def _usable_bands(raster: Raster, centres: Floats, notes: list[Note]) -> Bools:
+    placed = centres > 0
+    if not placed.all():
+        names = raster.descriptions or (None,) * raster.count
+        which = listing(names[band] or f"band {band + 1}" for band in np.flatnonzero(~placed))
+        notes.append(Note("bands_dropped", f"bands without a wavelength are left out ({which})"))
+    notes += _dropped(centres[placed & ~raster.good], "the file lists them as bad")
+    notes += _dropped(centres[placed & raster.good & (raster.gain == 0)], "their gain is zero")
+    usable = placed & raster.good & (raster.gain != 0)
+    if not usable.any():
+        raise InputError(f"{raster.name} marks every band as bad. Correct its bad-band list (bbl).")
+    return usable
+
+
+def _dropped(centres: Floats, reason: str) -> list[Note]:
+    if len(centres) == 0:
+        return []
+    text = f"{len(centres)} bands are dropped, as {reason} ({describe_range(np.unique(centres))})"
+    return [Note("bands_dropped", text)]
+
+
+def _undeclared_fill(raster: Raster, stored: Floats) -> float | None:
+    """A value that is no measurement, and that several pixels have in every band.
+
+    Values beyond the `fill_limits` need no such evidence, and have been left out already.
+    """
+    declared = raster.nodata and np.isfinite(raster.nodata)
+    if declared or stored.shape[1] < 3:
+        return None
+    flat = stored[(stored == stored[:, :1]).all(axis=1), 0]
+    suspects = flat[(flat <= -1) | np.isin(flat, _POSITIVE_FILLS)]
+    values, counts = np.unique(suspects, return_counts=True)
+    if len(values) == 0 or counts.max() == len(stored):
+        return None
+    value = float(values[counts.argmax()])
+    # A glint or a white panel can saturate every band too, but covers little of a scene.
+    least = 0.1 * len(stored) if value >= _ceiling(raster) else 1
+    return value if counts.max() >= least else None
 
 
 def _ceiling(raster: Raster) -> float:
     if raster.ceiling is not None:
         return raster.ceiling
     # In eight bits, 255 is too often a plain value.
-    wide = raster.dtype.kind in "iu" and raster.dtype.itemsize == 2
-    return float(np.iinfo(raster.dtype).max) if wide else np.inf
+    dtype = raster.counts_dtype
+    return float(np.iinfo(dtype).max) if dtype.kind in "iu" and dtype.itemsize == 2 else np.inf

@@ -1,16 +1,36 @@
 """Where a raster's pixels lie."""
 
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from affine import Affine
+from rasterio import Env, warp
+from rasterio._err import CPLE_BaseError
 from rasterio.crs import CRS
+from rasterio.errors import NotGeoreferencedWarning
 
 from uavhsi.arrays import Floats, Ints
 from uavhsi.errors import InputError
 
 MAX_WINDOW = 501
+#: A projection whose scale is this close to one is taken at its word, as surveyors take it.
+_TRUE_SCALE = 0.002
+
+_filtering = threading.RLock()
+
+
+@contextmanager
+def georeferencing_optional() -> Iterator[None]:
+    """Open rasters within it: a cube in the sensor's geometry has no georeferencing by nature."""
+    # The filters are global, so the threads that read must take turns to change them.
+    with _filtering, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        yield
 
 
 class Window(NamedTuple):
@@ -21,9 +41,9 @@ class Window(NamedTuple):
 
     @classmethod
     def around(cls, rows: Ints, cols: Ints) -> "Window":
-        return cls(
-            slice(int(rows.min()), int(rows.max()) + 1), slice(int(cols.min()), int(cols.max()) + 1)
-        )
+        down = slice(int(rows.min()), int(rows.max()) + 1)
+        across = slice(int(cols.min()), int(cols.max()) + 1)
+        return cls(down, across)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -111,22 +131,45 @@ class Grid:
             for left in range(0, self.width, width)
         ]
 
+    def matches(self, other: "Grid") -> bool:
+        """Whether both have the same pixels, to a hundredth of one."""
+        if self.shape != other.shape or self.crs != other.crs:
+            return False
+        apart = np.abs(np.subtract(self.corners(), other.corners())).max()
+        return bool(apart <= 0.01 * min(self.pixel_size))
+
     def metres_per_unit(self) -> tuple[float, float]:
         """Ground metres in one unit of x and of y, at the centre of the grid."""
-        if self.crs is None:
-            return 1.0, 1.0
-        from pyproj import Geod
-        from rasterio.warp import transform
-
-        if self.crs.is_projected and "pseudo" not in self.crs.to_wkt().lower():
-            return (self.crs.linear_units_factor[1],) * 2
-        if not (self.crs.is_projected or self.crs.is_geographic):
+        if self.crs is None or not (self.crs.is_projected or self.crs.is_geographic):
             return 1.0, 1.0
         x, y = self.transform @ (self.width / 2, self.height / 2)
-        step = 1e-4 if self.crs.is_geographic else 10.0
-        lon, lat = transform(self.crs, "EPSG:4326", [x, x + step, x], [y, y, y + step])
-        east, north = Geod(ellps="WGS84").inv([lon[0]] * 2, [lat[0]] * 2, lon[1:], lat[1:])[2]
-        return east / step, north / step
+        return _metres_per_unit(self.crs, x, y)
+
+    @property
+    def pixel_area(self) -> float:
+        """Square metres on the ground."""
+        return float(abs(self.transform.determinant) * np.prod(self.metres_per_unit()))
+
+
+@lru_cache(maxsize=64)
+def _metres_per_unit(crs: CRS, x: float, y: float) -> tuple[float, float]:
+    """Measured on the ellipsoid, since a unit of Mercator is half a metre at 60°."""
+    if crs.is_geographic:
+        return _measured(crs, x, y, 1e-4)
+    nominal = crs.linear_units_factor[1]
+    try:
+        measured = _measured(crs, x, y, 10.0)
+    except CPLE_BaseError:  # the place lies outside the projection
+        return nominal, nominal
+    distorted = np.abs(np.divide(measured, nominal) - 1).max() > _TRUE_SCALE
+    return measured if distorted else (nominal, nominal)
+
+
+def _measured(crs: CRS, x: float, y: float, step: float) -> tuple[float, float]:
+    # Over so short a step, the straight line through the Earth is the distance on the ground.
+    points = warp.transform(crs, "EPSG:4978", [x, x + step, x], [y, y, y + step], [0, 0, 0])
+    here, east, north = np.transpose(points)
+    return float(np.linalg.norm(east - here) / step), float(np.linalg.norm(north - here) / step)
 
 
 def check_window(side: int) -> None:
@@ -144,10 +187,8 @@ def spread_out(down: int, across: int, count: int) -> list[tuple[int, int]]:
 
 def parse_crs(crs: object) -> CRS:
     """A CRS from an EPSG code, WKT, a PROJ string or another library's CRS."""
-    import rasterio
-
     try:
-        with rasterio.Env():  # keeps GDAL from printing the complaint itself
+        with Env():  # keeps GDAL from printing the complaint itself
             return CRS.from_user_input(int(crs) if isinstance(crs, str) and crs.isdigit() else crs)
     except ValueError as error:
         raise InputError(f"'{crs}' is not a CRS. Give an EPSG code, like EPSG:32633.") from error

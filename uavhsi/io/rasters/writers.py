@@ -18,7 +18,7 @@ from rasterio.errors import RasterioError
 from uavhsi.arrays import Floats
 from uavhsi.errors import InputError, OutputError
 from uavhsi.io.outputs import check_space, staged
-from uavhsi.io.rasters.geotiff import GDAL_SETTINGS
+from uavhsi.io.rasters.gdal import GDAL_SETTINGS
 from uavhsi.io.rasters.grid import Grid, Window, parse_crs
 from uavhsi.parallel import interruptibly, threads
 from uavhsi.wavelengths import band_name

@@ -1,0 +1,111 @@
+"""Telling the strips of one flight from two flights over the same ground."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from uavhsi.arrays import Bools, Floats
+from uavhsi.cube.strip import Strip
+from uavhsi.errors import InputError
+
+#: Neighbouring lines share at most about 80% of their ground. A line flown again shares more.
+_SAME_GROUND = 0.88
+#: Less is needed where the folders or the headers already suggest two flights.
+_MUCH_GROUND = 0.6
+#: A strip this many times smaller than another is a close-up, such as a pass over the panels.
+_CLOSE_UP = 3
+#: One outing, with its changes of battery, takes no longer than this.
+_OUTING_SECONDS = 10 * 3600
+
+
+def ground_points(strip: Strip) -> tuple[Floats, Floats]:
+    """The x and y of evenly spread places at which the strip has data."""
+    present, step = strip.footprint
+    rows, cols = np.nonzero(present)
+    return strip.grid.transform @ (cols * step + step // 2 + 0.5, rows * step + step // 2 + 0.5)
+
+
+def _covers(strip: Strip, x: Floats, y: Floats) -> Bools:
+    present, step = strip.footprint
+    cols, rows = ~strip.grid.transform @ (x, y)
+    inside = (cols >= 0) & (cols < strip.grid.width) & (rows >= 0) & (rows < strip.grid.height)
+    i = np.clip(rows // step, 0, present.shape[0] - 1).astype(int)
+    j = np.clip(cols // step, 0, present.shape[1] - 1).astype(int)
+    return inside & present[i, j]
+
+
+def _share_under(strips: Sequence[Strip], others: Sequence[Strip]) -> float:
+    x, y = np.concatenate([ground_points(strip) for strip in strips], axis=1)
+    covered = np.any([_covers(other, x, y) for other in others], axis=0)
+    return float(covered.mean()) if len(x) else 0.0
+
+
+def shared_ground(first: Sequence[Strip], second: Sequence[Strip]) -> float:
+    """The share of one set of strips that lies under the other, whichever is larger."""
+    return max(_share_under(first, second), _share_under(second, first))
+
+
+def _bounds(strip: Strip) -> tuple[Floats, Floats]:
+    corners = np.array(strip.grid.corners())
+    return corners.min(axis=1), corners.max(axis=1)
+
+
+def _are_twins(first: Strip, second: Strip) -> bool:
+    # The bounds settle nearly every pair, with nothing read.
+    lows, highs = np.transpose([_bounds(first), _bounds(second)], (1, 0, 2))
+    common = np.maximum(highs.min(axis=0) - lows.max(axis=0), 0).prod()
+    smaller, larger = np.sort((highs - lows).prod(axis=1))
+    if common < _SAME_GROUND * smaller or larger > _CLOSE_UP * smaller:
+        return False
+    return shared_ground([first], [second]) >= _SAME_GROUND
+
+
+def _by_outing(strips: Sequence[Strip]) -> list[list[Strip]] | None:
+    """The strips in groups of one outing each, or None if some do not state their time."""
+    times = [strip.raster.times[0] for strip in strips if strip.raster.times]
+    if len(times) < len(strips):
+        return None
+    groups: list[list[Strip]] = []
+    first = None
+    for time, strip in sorted(zip(times, strips), key=lambda pair: pair[0]):
+        if first is None or time - first > _OUTING_SECONDS:
+            groups.append([])
+            first = time
+        groups[-1].append(strip)
+    return groups
+
+
+def _by_folder(strips: Sequence[Strip]) -> list[list[Strip]]:
+    """Folders of several strips. Some cameras give every strip a folder of its own."""
+    groups: dict[object, list[Strip]] = {}
+    for strip in strips:
+        groups.setdefault(strip.raster.files[-1].parent, []).append(strip)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _two_flights(strips: Sequence[Strip]) -> tuple[Strip, Strip] | None:
+    """A strip of each of two flights that cover the same ground."""
+    for first, second in combinations(_by_outing(strips) or _by_folder(strips), 2):
+        if shared_ground(first, second) >= _MUCH_GROUND:
+            return first[0], second[0]
+    twins = [pair for pair in combinations(strips, 2) if _are_twins(*pair)]
+    # A pilot may fly a line again, but not nearly all of them.
+    repeated = {strip for pair in twins for strip in pair}
+    return twins[0] if len(repeated) > 2 / 3 * len(strips) else None
+
+
+def require_one_flight(strips: Sequence[Strip]) -> None:
+    """In a mosaic of two flights, one would hide the other, or their dates would be mixed."""
+    if len(strips) < 2 or not all(
+        s.grid.placed and s.grid.crs == strips[0].grid.crs for s in strips
+    ):
+        return
+    pair = _two_flights(strips)
+    if pair is not None:
+        first, second = (f"{s.raster.files[-1].parent.name}/{s.name}" for s in pair)
+        raise InputError(
+            f"{first} and {second} seem to be of two flights over the same ground, which one "
+            "mosaic would mix. Give one flight at a time. If they are one flight, blend them "
+            "with `feather=True`."
+        )

@@ -1,0 +1,91 @@
+"""Flights of several dates over the same ground, for a model that takes them all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+
+import numpy as np
+
+from uavhsi.arrays import Ints
+from uavhsi.cube.flight import Flight
+from uavhsi.cube.pixels import Pixels, State
+from uavhsi.engine.operation import run
+from uavhsi.engine.plan import Program
+from uavhsi.errors import InputError
+
+#: Pixels whose spectra of every date are held at once.
+_BLOCK = 2**14
+
+
+@dataclass(frozen=True, eq=False)
+class Series(Flight):
+    """The first flight, on whose grid a program may also read the bands of the later ones.
+
+    A program counts the bands of all dates in turn.
+    """
+
+    later: tuple[Flight, ...] = field(kw_only=True)
+
+    @property
+    def dates(self) -> tuple[Flight, ...]:
+        first = Flight(**{own.name: getattr(self, own.name) for own in fields(Flight)})
+        return (first, *self.later)
+
+    @property
+    def files(self) -> list[Path]:
+        return [file for date in self.dates for file in date.files]
+
+    def read(self, rows: Ints, cols: Ints, program: Program, mask: Program | None = None) -> Pixels:
+        if program.bands.max() < len(self.wavelengths):
+            return super().read(rows, cols, program, mask)
+        pixels = Pixels.empty(program.outputs, len(rows))
+        for start in range(0, len(rows), _BLOCK):
+            block = slice(start, start + _BLOCK)
+            spectra, state = self._read_dates(rows[block], cols[block], program.bands, mask)
+            pixels.state[block] = state
+            present = np.flatnonzero((state == State.OK) | (state == State.SATURATED))
+            if len(present):
+                pixels.values[:, start + present] = run(program.steps, spectra.take(present, 1))
+        return pixels
+
+    def _read_dates(self, rows: Ints, cols: Ints, bands: Ints, mask: Program | None) -> Pixels:
+        """The bands of every date. A pixel takes the state of the first date that is not OK."""
+        spectra = np.full((len(bands), len(rows)), np.nan, np.float32)
+        end = len(self.wavelengths)
+        own = bands < end
+        # The first flight decides fill and mask, even if none of its bands is needed.
+        first_bands = bands[own] if own.any() else np.zeros(1, int)
+        first, state = super().read(rows, cols, Program(first_bands), mask)
+        spectra[own] = first[: own.sum()]
+        for flight in self.later:
+            start = end
+            end = start + len(flight.wavelengths)
+            own = (start <= bands) & (bands < end)
+            if not own.any():
+                continue
+            to_later = ~flight.grid.transform @ self.grid.transform
+            x, y = np.floor(to_later @ (cols + 0.5, rows + 0.5)).astype(np.int32)
+            inside = (x >= 0) & (x < flight.grid.width) & (y >= 0) & (y < flight.grid.height)
+            state[(state == State.OK) & ~inside] = State.FILL
+            seen = np.flatnonzero(state == State.OK)
+            found = flight.read(y[seen], x[seen], Program(bands[own] - start))
+            spectra[np.ix_(own, seen)] = found.values
+            state[seen] = found.state
+        return Pixels(spectra, state)
+
+
+def series_of(flights: Sequence[Flight]) -> Flight:
+    """The flights, in the order of their dates, as one. A single flight is its own series."""
+    first, *later = flights
+    for flight in later:
+        same_frame = first.grid.crs == flight.grid.crs and (
+            first.grid.placed or first.grid.shape == flight.grid.shape
+        )
+        if not same_frame or first.grid.window_over(*flight.grid.corners()) is None:
+            raise InputError(
+                f"{flight.name} does not lie on {first.name}. Give flights of one site, in one CRS."
+            )
+    if not later:
+        return first
+    settings = {own.name: getattr(first, own.name) for own in fields(Flight)}
+    return Series(**settings, later=tuple(later))

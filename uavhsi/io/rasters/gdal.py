@@ -1,0 +1,234 @@
+"""GeoTIFF, VRT and whatever else GDAL opens."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import rasterio
+from rasterio.crs import CRS
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import RasterioError
+
+from uavhsi.arrays import Floats, Ints
+from uavhsi.errors import InputError, listing
+from uavhsi.io.rasters import provenance
+from uavhsi.io.rasters.band_names import wavelengths_in_names
+from uavhsi.io.rasters.envi_fields import FROM_NAMES, band_fields, recording_fields
+from uavhsi.io.rasters.envi_header import Header, plain_key
+from uavhsi.io.rasters.flat_files import Layout, plain_copy
+from uavhsi.io.rasters.grid import Grid, Window, georeferencing_optional
+from uavhsi.io.rasters.large_strips import unpack_strips, unpacked_layout
+from uavhsi.io.rasters.raster import Note, Raster, Stored, to_nanometres
+from uavhsi.wavelengths import check_band_count
+
+#: GDAL's cache would otherwise fill a twentieth of the machine's memory with blocks read once.
+GDAL_SETTINGS = {"GDAL_CACHEMAX": 64 * 2**20, "GDAL_PAM_ENABLED": True}
+#: The same bands, whatever the order in which the file has them.
+_COLOURS = {ColorInterp.red, ColorInterp.green, ColorInterp.blue}
+
+Tags = dict[str, str]
+
+
+@contextmanager
+def open_dataset(path: Path) -> Iterator[Any]:
+    try:
+        with rasterio.Env(**GDAL_SETTINGS):
+            with georeferencing_optional():
+                dataset = rasterio.open(path)
+            with dataset:
+                yield dataset
+    except RasterioError as error:
+        raise InputError(
+            f"{path} is damaged or truncated ({error.__cause__ or error}). Copy or export it again."
+        ) from error
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class GdalRaster(Raster):
+    #: The band that holds transparency, if one does.
+    alpha: int | None
+    has_mask: bool
+    #: The layout of its plain copy, if its blocks are too large to decompress more than once.
+    unpacked: Layout | None
+
+    @property
+    def mapped(self) -> bool:
+        return self.unpacked is not None
+
+    @property
+    def masked(self) -> bool:
+        return self.alpha is not None or self.has_mask
+
+    def read(self, window: Window, bands: Ints) -> Stored:
+        wanted = bands if self.alpha is None else np.append(bands, self.alpha)
+        values, planes, valid = self._read(window, wanted)
+        if self.alpha is not None:
+            valid = values[planes[-1]] > 0
+        elif self.has_mask:
+            with open_dataset(self.files[-1]) as dataset:
+                valid = dataset.read_masks(1, window=window.ranges) > 0
+        return Stored(values, planes[: len(bands)], valid)
+
+    def _read(self, window: Window, bands: Ints) -> Stored:
+        if self.unpacked is not None:
+            return self.unpacked.read(plain_copy(self.files[-1], self._unpack), window, bands)
+        with open_dataset(self.files[-1]) as dataset:
+            values = dataset.read((bands + 1).tolist(), window=window.ranges)
+        return Stored(values, np.arange(len(bands)))
+
+    def _unpack(self, plain: IO[bytes]) -> None:
+        with open_dataset(self.files[-1]) as dataset:
+            unpack_strips(dataset, plain)
+
+
+def gdal_opens(path: Path) -> bool:
+    try:
+        with open_dataset(path) as dataset:
+            return bool(dataset.driver != "XYZ")  # which would take a table for a raster
+    except InputError:
+        return False
+
+
+def open_gdal(path: Path, sidecar: Header | None, crs: CRS | None) -> GdalRaster:
+    """`sidecar` is the header that ENVI writes beside a TIFF, to hold what TIFF cannot."""
+    with open_dataset(path) as dataset:
+        _check_bands(dataset, path)
+        band_tags = [_band_tags(dataset, index) for index in dataset.indexes]
+        alpha = _alpha_band(dataset, band_tags)
+        count = dataset.count - (alpha is not None)
+        file_tags = _plain(dataset.tags(ns="ENVI") | dataset.tags())
+        header = Header(path, file_tags)
+        if sidecar is not None:
+            header = Header(sidecar.path, file_tags | sidecar.fields, sidecar.comments)
+        notes: list[Note] = []
+        bands = _bands(dataset, header, band_tags[:count], notes)
+        flags = dataset.mask_flag_enums[0]
+        unpacked = unpacked_layout(dataset)
+        companions = [Path(file) for file in dataset.files[1:] if not _is_cache(file)]
+        if sidecar is not None:
+            companions.append(sidecar.path)
+        raster = GdalRaster(
+            name=path.name,
+            files=tuple(file.absolute() for file in [*companions, path]),
+            format="GeoTIFF" if dataset.driver == "GTiff" else dataset.driver,
+            grid=Grid(dataset.height, dataset.width, dataset.transform, crs or dataset.crs or None),
+            dtype=np.dtype(dataset.dtypes[0]),
+            block=(1, dataset.width) if unpacked else dataset.block_shapes[0],
+            descriptions=_band_names(dataset, header, count),
+            nodata=header.number("data ignore value") if dataset.nodata is None else dataset.nodata,
+            sensor_columns=_sensor_columns(dataset),
+            alpha=alpha,
+            has_mask=MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags,
+            unpacked=unpacked,
+            notes=tuple(notes),
+            **bands,
+            **recording_fields(header) | _ceiling_of_counts(dataset),
+        )
+        written = dataset.tags().get(provenance.KEY)
+    return raster.with_provenance(provenance.Provenance.from_json(written))
+
+
+def _check_bands(dataset: Any, path: Path) -> None:
+    if dataset.count == 0:
+        parts = listing(name.rpartition(":")[2] for name in dataset.subdatasets)
+        raise InputError(f"{path} holds several rasters ({parts}). Export the cube alone.")
+    check_band_count(dataset.count, path)
+    if dataset.dtypes[0].startswith("complex") or len(set(dataset.dtypes)) > 1:
+        raise InputError(
+            f"{path} holds complex numbers or mixed types. Export it with one real data type."
+        )
+
+
+def _is_cache(file: str) -> bool:
+    """GIS programs write these when they merely show a raster."""
+    return file.lower().endswith((".aux.xml", ".ovr"))
+
+
+def _ceiling_of_counts(dataset: Any) -> dict[str, None]:
+    """A ceiling among the tags outlives conversion to floats, and then means nothing."""
+    return {"ceiling": None} if dataset.dtypes[0].startswith("float") else {}
+
+
+def _sensor_columns(dataset: Any) -> Ints | None:
+    """GDAL's crop of a cube without georeferencing has its first column as its x."""
+    left = dataset.transform.c
+    if dataset.crs or dataset.transform.a != 1 or not 0 < left < 1e5:
+        return None
+    return round(left) + np.arange(dataset.width)
+
+
+def _plain(tags: Tags) -> Tags:
+    return {plain_key(key): value.strip("{} ") for key, value in tags.items()}
+
+
+def _band_tags(dataset: Any, index: int) -> Tags:
+    return _plain(
+        dataset.tags(index, ns="IMAGERY") | dataset.tags(index, ns="ENVI") | dataset.tags(index)
+    )
+
+
+def _alpha_band(dataset: Any, band_tags: list[Tags]) -> int | None:
+    """A trailing alpha band is not a band of the cube, unless GDAL's RGBA default marked it."""
+    last = dataset.count - 1
+    if last == 0 or dataset.colorinterp[last] != ColorInterp.alpha:
+        return None
+    name = dataset.descriptions[last] or "alpha"
+    spectral = {"wavelength", "central wavelength um"} & band_tags[last].keys()
+    return (
+        None if spectral or not any(w in name.lower() for w in ("alpha", "mask", "band")) else last
+    )
+
+
+def _band_names(dataset: Any, header: Header, count: int) -> tuple[str | None, ...]:
+    if any(dataset.descriptions[:count]):
+        return tuple(dataset.descriptions[:count])
+    if len(header.items("band names")) == count:
+        return tuple(header.items("band names"))
+    if count == 3 and set(dataset.colorinterp[:3]) == _COLOURS:
+        return tuple(colour.name for colour in dataset.colorinterp[:3])
+    return (None,) * count
+
+
+def _per_band(header: Header, band_tags: list[Tags], key: str) -> Floats | None:
+    if not all(tags.get(key) for tags in band_tags):
+        return None
+    listed = ",".join(tags[key].split()[0] for tags in band_tags)
+    return Header(header.path, {key: listed}).numbers(key)
+
+
+def _bands(
+    dataset: Any, header: Header, band_tags: list[Tags], notes: list[Note]
+) -> dict[str, Any]:
+    """What each band's own tags say comes before what is said of the whole file."""
+    count = len(band_tags)
+    file_notes: list[Note] = []
+    fields = band_fields(header, count, file_notes)
+    centres = _per_band(header, band_tags, "wavelength")
+    unit = band_tags[0].get("wavelength units", header.text("wavelength units"))
+    if centres is None and fields["wavelengths"] is None:
+        centres = _per_band(header, band_tags, "central wavelength um")
+        if centres is not None:
+            unit = "um"
+        elif (centres := wavelengths_in_names(dataset.descriptions[:count])) is not None:
+            notes.append(FROM_NAMES)
+    if centres is None:
+        notes += file_notes
+    else:
+        widths = _per_band(header, band_tags, "fwhm")
+        fields["wavelengths"], widths = to_nanometres(centres, widths, unit, count, notes)
+        if widths is not None:
+            fields["fwhm"] = widths
+    micrometres = _per_band(header, band_tags, "fwhm um")
+    if fields["fwhm"] is None and micrometres is not None:
+        fields["fwhm"] = np.round(1e3 * micrometres, 7)
+    good = _per_band(header, band_tags, "bbl")
+    if good is not None:
+        fields["good"] = good != 0
+    scales = np.array(dataset.scales[:count])
+    offsets = np.array(dataset.offsets[:count])
+    if np.any(scales != 1) or np.any(offsets != 0):
+        fields |= {"gain": scales, "offset": offsets}
+    return fields
