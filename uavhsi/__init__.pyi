@@ -7,6 +7,7 @@ from .cube.export import write_cube as write_cube
 from .cube.info import info as info
 from .cube.opening import open_flight as open_flight
 from .demo.maize import simulate_maize as simulate_maize
+from .demo.season import simulate_season as simulate_season
 from .demo.studies import run_demo as run_demo
 from .demo.studies import simulate_study as simulate_study
 from .demo.trial import simulate_trial as simulate_trial
@@ -43,6 +44,8 @@ from .evaluation.uptake import phosphorus_uptake as phosphorus_uptake
 from .field.extraction import extract as extract
 from .field.extraction import stack_tables as stack_tables
 from .field.field_spectra import read_field_spectra as read_field_spectra
+from .field.plots import default_buffer as default_buffer
+from .field.plots import plot_grid as plot_grid
 from .field.sampling import propose_samples as propose_samples
 from .field.zonal import zonal as zonal
 from .findings import Finding as Finding

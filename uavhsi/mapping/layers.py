@@ -1,10 +1,11 @@
 """The layers that a program makes of a flight, as a lazy array or as a file."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,13 +15,12 @@ from uavhsi.cube.arrays import labelled
 from uavhsi.cube.flight import Flight
 from uavhsi.cube.overlaps import meet
 from uavhsi.cube.pixels import Pixels, State
-from uavhsi.engine.affine import Affine
-from uavhsi.engine.operation import run
 from uavhsi.engine.plan import Output, Program
-from uavhsi.errors import InputError, notice
+from uavhsi.errors import InputError
+from uavhsi.findings import notice
 from uavhsi.io.outputs import check_output
-from uavhsi.io.rasters.grid import Grid, Window
-from uavhsi.io.rasters.qgis_style import write_style
+from uavhsi.io.rasters.grid import Window
+from uavhsi.io.rasters.qgis_style import colour_range, is_our_style, write_style
 from uavhsi.io.rasters.writers import GEOTIFF, warped_grid, write_map
 from uavhsi.parallel import in_parallel
 
@@ -30,7 +30,35 @@ if TYPE_CHECKING:
     from uavhsi.cube.coverage import Runs
     from uavhsi.io.tables.reading import Table
 
-_STYLE_SAMPLE = 50_000
+_SAMPLED_PIXELS = 50_000
+#: A tile is at least so many times as tall as the margin that is read again around it.
+_TILE_OVER_REACH = 8
+
+
+class Finish(Protocol):
+    """What makes layers of the (outputs, rows, columns) of its program, seeing their neighbours."""
+
+    @property
+    def program(self) -> Program: ...
+    @property
+    def cell(self) -> int:
+        """The rows and columns that it is given start at a multiple of this."""
+
+    @property
+    def reach(self) -> int:
+        """How many pixels it needs beyond those that are wanted."""
+
+    def __call__(self, read: Floats) -> Floats: ...
+
+
+class Written(NamedTuple):
+    """What a tile or a whole map holds."""
+
+    #: The number of pixels in each state, and of values in each layer.
+    states: Ints
+    valued: Ints
+    #: (layers, pixels), evenly spread.
+    sample: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,50 +68,64 @@ class Layers:
     mask: Program | None
     outputs: tuple[Output, ...]
     tags: Mapping[str, str] = field(default_factory=dict)
-    #: The side of the square whose mean spectrum each pixel is predicted from.
-    window: int = 1
+    #: If there are any, `program` is theirs side by side, and the layers are what they make.
+    finishes: tuple[Finish, ...] = ()
 
     @property
-    def depth(self) -> int:
-        """The values that a tile holds for each pixel."""
-        return len(self.outputs) + (4 * len(self.program.bands) if self.window > 1 else 0)
+    def _cell(self) -> int:
+        return max((finish.cell for finish in self.finishes), default=1)
+
+    @property
+    def _reach(self) -> int:
+        return max((finish.reach for finish in self.finishes), default=0)
+
+    @property
+    def tile_shape(self) -> tuple[int, int]:
+        depth = len(self.outputs) + (self.program.outputs if self.finishes else 0)
+        height, width = self.flight.tile_shape(depth)
+        least = max(self._cell, _TILE_OVER_REACH * self._reach)
+        if height < least:
+            width = max(least, height * width // least)
+            height = least
+        if width < self.flight.grid.width:
+            width -= width % self._cell
+        return height - height % self._cell, width
 
     def tile(self, tile: Window, inside: "Runs | None" = None) -> Pixels:
         if inside is None:
-            return self._read(*tile.pixels())
-        rows, cols = inside.within(tile).pixels()[1:]
-        pixels = Pixels.empty(len(self.outputs), int(np.prod(tile.shape)))
-        pixels.put(
-            (rows - tile.rows.start) * tile.shape[1] + cols - tile.cols.start,
-            self._read(rows, cols),
-        )
+            return self._whole(tile)
+        pixels = Pixels.empty(len(self.outputs), math.prod(tile.shape))
+        _, rows, cols = inside.within(tile).pixels()
+        if not len(rows):
+            return pixels
+        if self.finishes:
+            around = Window.around(rows, cols)
+            values, state = self._whole(around)
+            wanted = _places(rows, cols, around)
+            found = Pixels(values[:, wanted], state[wanted])
+        else:
+            found = self.flight.read(rows, cols, self.program, self.mask)
+        pixels.put(_places(rows, cols, tile), found)
         return pixels
 
-    def _read(self, rows: Ints, cols: Ints) -> Pixels:
-        if self.window == 1 or not len(rows):
-            return self.flight.read(rows, cols, self.program, self.mask)
-        from scipy.ndimage import uniform_filter
+    def _whole(self, tile: Window) -> Pixels:
+        if not self.finishes:
+            return self.flight.read(*tile.pixels(), self.program, self.mask)
+        wide = Window(*map(self._widened, tile)).within(self.flight.grid.whole)
+        values, state = self.flight.read(*wide.pixels(), self.program, self.mask)
+        ends = np.cumsum([finish.program.outputs for finish in self.finishes])
+        shares = np.split(values.reshape(-1, *wide.shape), ends[:-1])
+        made = [finish(share) for finish, share in zip(self.finishes, shares)]
+        layers = made[0] if len(made) == 1 else np.concatenate(made)
+        own = tile.counted_from(wide)
+        return Pixels(
+            layers[:, *own].reshape(len(layers), -1), state.reshape(wide.shape)[own].ravel()
+        )
 
-        reach, steps = self.window // 2, self.program.steps
-        wide = Window(
-            *(slice(side.start - reach, side.stop + reach) for side in Window.around(rows, cols))
-        ).within(self.flight.grid.whole)
-        # An affine step gives the same before the mean as after it, and leaves fewer layers.
-        first = int(bool(steps) and isinstance(steps[0], Affine))
-        values, state = self.flight.read(
-            *wide.pixels(), Program(self.program.bands, steps[:first]), self.mask
-        )
-        good = (state == State.OK) & np.isfinite(values).all(axis=0)
-        stack = np.where(good, np.vstack([values, good]), 0).reshape(-1, *wide.shape)
-        at = (rows - wide.rows.start) * wide.shape[1] + cols - wide.cols.start
-        sums = (
-            uniform_filter(stack, self.window, mode="constant", axes=(1, 2))
-            .reshape(len(stack), -1)
-            .take(at[good[at]], axis=1)
-        )
-        pixels = Pixels(np.full((len(self.outputs), len(at)), np.nan, np.float32), state[at])
-        pixels.values[:, good[at]] = run(steps[first:], sums[:-1] / sums[-1])
-        return pixels
+    def _widened(self, side: slice) -> slice:
+        first = (side.start - self._reach) // self._cell
+        last = math.ceil((side.stop + self._reach) / self._cell)
+        return slice(first * self._cell, last * self._cell)
 
     def block(self, block_info: dict[None, dict[str, Any]]) -> Floats:
         window = Window(*(slice(*side) for side in block_info[None]["array-location"][1:]))
@@ -95,9 +137,10 @@ class Layers:
 
         import dask.array
 
-        grid, count = self.flight.grid, len(self.outputs)
+        grid = self.flight.grid
+        names = [output.name for output in self.outputs]
         chunks = dask.array.core.normalize_chunks(
-            (count, *self.flight.tile_shape(self.depth)), (count, *grid.shape)
+            (len(names), *self.tile_shape), (len(names), *grid.shape)
         )
         data = dask.array.map_blocks(
             self.block,
@@ -105,62 +148,76 @@ class Layers:
             name=f"layers-{uuid.uuid4().hex}",
             meta=np.empty((0, 0, 0), np.float32),
         )
-        return labelled(data, grid, "layer", [output.name for output in self.outputs]).assign_attrs(
-            self.tags
-        )
+        return labelled(data, grid, "layer", names).assign_attrs(self.tags)
 
     def write(
         self, path: Path, clip: "Table | None", to_crs: object, resolution: float | None
-    ) -> Ints:
-        """Write the map and its QGIS style. Gives the number of values in each layer."""
-        flight, count = self.flight, len(self.outputs)
+    ) -> Written:
+        """Write the map and its QGIS style."""
+        flight = self.flight
         inside, frame = (None, flight.grid.whole) if clip is None else _boundary(clip, flight)
         grid = flight.grid.cropped(frame)
         target = warped_grid(grid, to_crs, resolution, flight.name)
-        tiles = [tile.within(frame) for tile in flight.tiles(self.depth) if meet(tile, frame)]
-        states, valued, sample = np.zeros(len(State), np.int64), np.zeros(count, np.int64), []
+        tiles = [
+            tile.within(frame)
+            for tile in flight.grid.tiles(*self.tile_shape)
+            if meet(tile, frame) and any(meet(tile, strip) for strip in flight.extents)
+        ]
+        if len(flight.strips) > 1:
+            flight.placements  # noqa: B018 (found here once, not by every worker)
+        every = (math.prod(grid.shape) // _SAMPLED_PIXELS) | 1
+        tile_bytes = 4 * len(self.outputs) * math.prod(self.tile_shape)
+        parts: list[Written] = []
 
         def finished() -> Iterator[tuple[Window, Floats]]:
-            work, size = (
-                partial(_counted, self, inside),
-                4 * count * int(np.prod(flight.tile_shape(self.depth))),
-            )
-            for tile, (values, tile_states, tile_valued) in zip(
-                tiles, in_parallel(work, tiles, "Mapping", size)
-            ):
-                np.add(states, tile_states, out=states)
-                np.add(valued, tile_valued, out=valued)
-                sample.append(
-                    values[0, :: (values.shape[1] * len(tiles) // _STYLE_SAMPLE) | 1].copy()
-                )
+            work = partial(_counted, self, inside, every)
+            for tile, (values, part) in zip(tiles, in_parallel(work, tiles, "Mapping", tile_bytes)):
+                parts.append(part)
                 yield tile.counted_from(frame), values.reshape(-1, *tile.shape)
 
-        sources = ", ".join(strip.name for strip in flight.strips)
         tags = {
             "software": f"uavhsi {__version__}",
-            "cubes": sources,
+            "cubes": ", ".join(strip.name for strip in flight.strips),
             "calibration": ", ".join(file.name for file in flight.sources),
             **self.tags,
         }
-        names, units = zip(*((output.name, output.unit) for output in self.outputs))
-        write_map(
-            path, grid, finished(), names, {k: v for k, v in tags.items() if v}, units, target
-        )
-        write_style(path.with_suffix(".qml"), np.concatenate(sample))
-        _report(states, int(valued.max()))
-        return valued
+        stated = {key: text for key, text in tags.items() if text}
+        names = [output.name for output in self.outputs]
+        units = [output.unit for output in self.outputs]
+        write_map(path, grid, finished(), names, stated, units, target)
+        written = _summed(parts, len(names))
+        write_style(path.with_suffix(".qml"), colour_range(written.sample[0]))
+        _report(written, names[0])
+        return written
 
 
 def check_map_output(path: PathLike, overwrite: bool, inputs: list[Any]) -> Path:
     path = check_output(path, overwrite, inputs, GEOTIFF)
-    check_output(path.with_suffix(".qml"), overwrite, inputs)
+    style = path.with_suffix(".qml")
+    # Our own style, left behind by a map that was deleted, does not stand in the way.
+    check_output(style, overwrite or is_our_style(style), inputs)
     return path
 
 
-def _counted(layers: Layers, inside: "Runs | None", tile: Window) -> tuple[Floats, Ints, Ints]:
+def _places(rows: Ints, cols: Ints, window: Window) -> Ints:
+    """Where pixels stand among those of a window, row by row."""
+    return (rows - window.rows.start) * window.shape[1] + cols - window.cols.start
+
+
+def _counted(
+    layers: Layers, inside: "Runs | None", every: int, tile: Window
+) -> tuple[Floats, Written]:
     values, state = layers.tile(tile, inside)
-    states = [np.count_nonzero(state == kind) for kind in range(len(State))]
-    return values, np.array(states), np.array([np.count_nonzero(row == row) for row in values])
+    states = np.array([np.count_nonzero(state == kind) for kind in range(len(State))])
+    valued = np.array([np.count_nonzero(layer == layer) for layer in values])
+    return values, Written(states, valued, values[:, ::every].copy())
+
+
+def _summed(parts: list[Written], layers: int) -> Written:
+    states = sum((part.states for part in parts), np.zeros(len(State), np.int64))
+    valued = sum((part.valued for part in parts), np.zeros(layers, np.int64))
+    sample = np.hstack([np.empty((layers, 0), np.float32), *(part.sample for part in parts)])
+    return Written(states, valued, sample)
 
 
 def _boundary(clip: "Table", flight: Flight) -> tuple["Runs", Window]:
@@ -169,23 +226,28 @@ def _boundary(clip: "Table", flight: Flight) -> tuple["Runs", Window]:
     from uavhsi.cube.coverage import cover
     from uavhsi.io.tables.places import read_places
 
-    grid: Grid = flight.grid
-    places = read_places(clip, grid, flight.name)
+    places = read_places(clip, flight.grid, flight.name)
     outline = shapely.buffer(shapely.union_all(shapely.make_valid(places.shapes)), 0)
-    runs = cover(np.array([outline]), grid)[0]
+    runs = cover(np.array([outline]), flight.grid)[0]
     if not len(runs.row):
         raise InputError(f"{places.name} holds no polygon that covers a pixel of {flight.name}.")
     return runs, Window.around(runs.row, np.r_[runs.left, runs.right - 1])
 
 
-def _report(states: Ints, valued: int) -> None:
+def _report(written: Written, subject: str) -> None:
+    states = written.states
     present = states.sum() - states[State.FILL]
-    for count, what in (
-        (states[State.MASKED], "fail the mask, and have no value"),
-        (states[State.SATURATED], "are saturated, and have no value"),
-        (max(states[State.OK] - valued, 0), "lack a needed band or give an undefined value"),
+    undefined = max(states[State.OK] - written.valued.max(), 0)
+    for kind, count, what in (
+        ("pixels_masked", states[State.MASKED], "fail the mask, and have no value"),
+        ("pixels_saturated", states[State.SATURATED], "are saturated, and have no value"),
+        ("pixels_clouded", states[State.SHADOW], "lie under cloud shadow, and have no value"),
+        ("pixels_undefined", undefined, "lack a needed band or give an undefined value"),
     ):
         if count:
-            notice(f"{count:,} pixels ({count / present:.1%}) {what}.")
-    if not valued:
-        notice("The map is empty. Check the mask and the calibration.")
+            share = count / present
+            text = f"{count:,} pixels ({share:.1%}) {what}."
+            notice(kind, text, subject=subject, pixels=count, share=share)
+    if not written.valued[0]:
+        text = f"The map of {subject} is empty. Check the mask and the calibration."
+        notice("map_empty", text, severity="problem", subject=subject)

@@ -2,26 +2,27 @@
 
 import json
 import os
-import timeit
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from uavhsi.arrays import PathLike
+from uavhsi.arrays import Floats, PathLike
 from uavhsi.cube.arrays import Cubes, as_flight
 from uavhsi.cube.flight import Flight
 from uavhsi.cube.two_dates import TwoDates
-from uavhsi.engine.applicability import LAYERS, Scatter
+from uavhsi.engine.applicability import LAYERS
 from uavhsi.engine.model import Model, load_model
-from uavhsi.engine.plan import Output, Steps, side_by_side
-from uavhsi.errors import InputError, listing, notice
+from uavhsi.engine.plan import Output, Program, side_by_side
+from uavhsi.engine.seasons import Reliability
+from uavhsi.errors import InputError, listing
+from uavhsi.findings import Severity, notice
 from uavhsi.io.rasters.grid import check_window
-from uavhsi.mapping.layers import Layers, check_map_output
-from uavhsi.mapping.scatter import pixel_scatter
-from uavhsi.parallel import threads
+from uavhsi.mapping.canopy import Basis, basis_of
+from uavhsi.mapping.layers import Finish, Layers, check_map_output
+from uavhsi.mapping.planning import plan_map, sliding
+from uavhsi.mapping.screening import NO_CROP, Values
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -30,6 +31,10 @@ if TYPE_CHECKING:
 
 Models = Model | PathLike | Sequence[Model | PathLike]
 
+#: Of the pixels that hold leaves: with so many unlike the samples, the map needs a second look.
+#: Grass between trees or a hedge beside a trial may well be half of them.
+_MOSTLY_UNLIKE = 0.75
+
 
 def map_trait(
     model: Models,
@@ -37,57 +42,81 @@ def map_trait(
     output: PathLike,
     *,
     second: Cubes | None = None,
+    date: str | None = None,
+    basis: Basis | None = None,
     mask: str | None = None,
     plain: bool = False,
     keep_outside: bool = False,
-    window: int = 1,
+    window: int | None = None,
     surrogate: bool = False,
     clip: "Table | None" = None,
     to_crs: object = None,
     resolution: float | None = None,
     overwrite: bool = False,
 ) -> Path:
-    """Write a Cloud-Optimised GeoTIFF, and a QGIS style beside it.
+    """Write a trait map as a Cloud-Optimised GeoTIFF, and a QGIS style beside it.
 
-    The first band is the trait, without the pixels that are unlike every training sample. Then
+    The first band is the trait, wherever there is crop that is like the training samples. Its
+    pixels average to what the model gives for a sample of the size that it was trained on. Then
     come ``lower`` and ``upper`` (the 90% interval), ``applicable``, ``dissimilarity`` (1 at the
-    limit) and ``unscreened`` (the trait at every pixel).
+    limit, 99 where there is no crop) and ``unscreened`` (the trait at every pixel).
 
-    Args:
-        model: A model or its file. Several share one pass over the cube.
-        second: The later flight, for a model that takes two dates.
-        mask: A condition such as ``NDVI>0.5``. By default the model's own; ``none`` for no mask.
-        plain: The trait alone, at every valid pixel: without the model's own mask or limits.
-        keep_outside: Keep the values outside the area of applicability in the first band too.
-        window: Predict from the mean spectrum of so many pixels square, as `extract` takes it.
-        surrogate: Map a deep network through a small one that imitates it on this flight.
-        clip: Polygons outside of which nothing is mapped.
-        to_crs: The CRS of the map, if not the cube's.
-        resolution: A coarser pixel size in metres, to which predictions are averaged.
+    Parameters
+    ----------
+    model : Model, path or list of them
+        Several models share one pass over the cube, and their layers follow one another.
+    cube : cube, flight, path or pattern
+        Reflectance.
+    output : path
+        The GeoTIFF to write.
+    second : cube, flight, path or pattern, optional
+        The later flight, for a model that takes two dates.
+    date : str, optional
+        The flight's date or season, for a model whose samples did not come from `extract`.
+    basis : {"leaf", "ground"}, optional
+        Whether the trait is one of the leaves, like SPAD, or of the ground area, like biomass. By
+        default, what was said in training, or else what the trait's name and unit suggest.
+    mask : str, optional
+        A condition such as ``NDVI>0.5``. By default the model's own; ``none`` for no mask.
+    plain : bool
+        The model itself at every valid pixel, without its own mask, limits or intervals.
+    keep_outside : bool
+        Keep the values of soil, and of what is unlike the samples, in the first band too.
+    window : int, optional
+        Apply the model itself to the mean spectrum of so many pixels square, as `extract` takes it.
+    surrogate : bool
+        With `plain`, use the quick pixel model, as every other map does, in place of the model.
+    clip : table or path, optional
+        Polygons outside of which nothing is mapped.
+    to_crs : CRS or EPSG code, optional
+        The CRS of the map, if not the cube's.
+    resolution : float, optional
+        A coarser pixel size in metres, to which the values are averaged.
+    overwrite : bool
+        Replace an existing map.
+
+    Returns
+    -------
+    pathlib.Path
+        The map.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> model = uavhsi.train(uavhsi.extract(cube, "sample_cubes/samples.csv"), "SPAD", "plsr")
+    >>> uavhsi.map_trait(model, cube, "spad.tif").name
+    'spad.tif'
     """
-    models, flight = _loaded(model), _flights(cube, second)
-    path = check_map_output(
-        output, overwrite, [*flight.files, clip, *(model.path for model in models)]
-    )
-    layers = _layers(models, flight, mask, plain, keep_outside, window, surrogate)
-    _warn_if_slow(layers)
-    counts = dict(
-        zip(
-            (output.name for output in layers.outputs), layers.write(path, clip, to_crs, resolution)
-        )
-    )
-    for name, count in counts.items():
-        if (whole := counts.get(f"{name}_unscreened", 0)) > count:
-            doubt = (
-                " If these are the crop, check the calibration, or add samples like them."
-                if count < whole / 4
-                else ""
-            )
-            notice(
-                f"{name}: {whole - count:,} pixels ({1 - count / whole:.1%}) get no value, "
-                "as their "
-                f"spectra are unlike every training sample.{doubt} --keep-outside keeps them."
-            )
+    models = load_models(model)
+    flight = flights_of(cube, second)
+    inputs = [*flight.files, clip, *(model.path for model in models)]
+    path = check_map_output(output, overwrite, inputs)
+    layers = _layers(models, flight, date, basis, mask, plain, keep_outside, window, surrogate)
+    sample = layers.write(path, clip, to_crs, resolution).sample
+    sampled = {output.name: layer for output, layer in zip(layers.outputs, sample)}
+    for name in sampled:
+        if f"{name}_dissimilarity" in sampled and not keep_outside:
+            _report_screening(name, sampled[f"{name}_dissimilarity"])
     return path
 
 
@@ -96,130 +125,183 @@ def trait_layers(
     cube: Cubes,
     *,
     second: Cubes | None = None,
+    date: str | None = None,
+    basis: Basis | None = None,
     mask: str | None = None,
     plain: bool = False,
     keep_outside: bool = False,
-    window: int = 1,
+    window: int | None = None,
     surrogate: bool = False,
 ) -> "DataArray":
-    """The layers of `map_trait` as a lazy (layer, y, x) array."""
-    return _layers(
-        _loaded(model), _flights(cube, second), mask, plain, keep_outside, window, surrogate
-    ).lazy()
+    """The layers of `map_trait` as a lazy array. Only a survey of the flight is read at once.
+
+    Parameters
+    ----------
+    model, cube, second, date, basis, mask, plain, keep_outside, window, surrogate
+        As in `map_trait`.
+
+    Returns
+    -------
+    xarray.DataArray
+        With the dimensions layer, y and x.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> model = uavhsi.train(uavhsi.extract(cube, "sample_cubes/samples.csv"), "SPAD", "plsr")
+    >>> uavhsi.trait_layers(model, cube)["layer"].values.tolist()[:3]
+    ['SPAD', 'SPAD_lower', 'SPAD_upper']
+    """
+    models = load_models(model)
+    flight = flights_of(cube, second)
+    return _layers(models, flight, date, basis, mask, plain, keep_outside, window, surrogate).lazy()
 
 
-def _warn_if_slow(layers: Layers) -> None:
-    """Time a thousand pixels of a deep network's map, and say how long the whole will take."""
-    if not has_network(layers.program.steps):
-        return
-    grid = layers.flight.grid
-    rows, cols = np.divmod(
-        np.linspace(0, grid.height * grid.width - 1, 1024).astype(np.int64), grid.width
-    )
-    read = partial(
-        layers.flight.read,
-        rows.astype(np.int32),
-        cols.astype(np.int32),
-        layers.program,
-        layers.mask,
-    )
-    minutes = (
-        min(timeit.repeat(read, number=1, repeat=2))
-        / len(rows)
-        * grid.height
-        * grid.width
-        / threads()
-        / 60
-    )
-    if minutes > 0.5:
-        notice(f"This network needs about {minutes:.1f} minutes. Try --mask or --surrogate.")
-
-
-def has_network(steps: Steps) -> bool:
-    return any(
-        getattr(step, "kind", "") == "network"
-        or any(map(has_network, getattr(step, "branches", ())))
-        for step in steps
-    )
-
-
-def _flights(cube: Cubes, second: Cubes | None) -> Flight:
+def flights_of(cube: Cubes, second: Cubes | None) -> Flight:
     return as_flight(cube) if second is None else TwoDates.pair(as_flight(cube), as_flight(second))
 
 
-def _loaded(models: Models) -> list[Model]:
-    single = isinstance(models, Model | str | os.PathLike)
-    return [load_model(model) for model in ([models] if single else models)]  # type: ignore[arg-type, union-attr]
+def load_models(models: Models) -> list[Model]:
+    if isinstance(models, Model | str | os.PathLike):
+        return [load_model(models)]
+    return [load_model(model) for model in models]
+
+
+def bound(model: Model, flight: Flight) -> Program:
+    """The model on the flight's bands, once the flight is known to be on the model's scale."""
+    dates = [flight, flight.later] if isinstance(flight, TwoDates) else [flight]
+    program = model.program(*dates)
+    for date in dates:
+        for strip in date.strips:
+            model.check_values(strip.sample, strip.name)
+    if not model.validated:
+        text = f"{model.label} is {model.validation}."
+        notice("model_not_validated", text, severity="caution", subject=model.target)
+    return program
+
+
+def reliability_on(model: Model, flight: Flight, date: str | None) -> Reliability:
+    found = model.reliability(
+        flight.wavelengths,
+        flight=getattr(flight, "fingerprint", ""),
+        date=date,
+        sensor=getattr(flight, "sensor", ""),
+    )
+    if not found.sampled:
+        text = f"{model.target} in {date or flight.name}: {found.status}."
+        notice("season_not_sampled", text, severity="caution", subject=model.target)
+    return found
+
+
+def shared_mask(models: list[Model]) -> str:
+    masks = {model.mask for model in models}
+    if len(masks) > 1:
+        raise InputError(
+            "The models were trained with different masks "
+            f"({listing(sorted(map(repr, masks)))}). Choose one with `mask=`."
+        )
+    mask = masks.pop()
+    if mask:
+        text = f"The mask of the training samples is applied: {mask}. Lift it with `mask=none`."
+        notice("training_mask_applied", text)
+    return mask
 
 
 def _layers(
     models: list[Model],
     flight: Flight,
+    date: str | None,
+    basis: Basis | None,
     mask: str | None,
     plain: bool,
     keep_outside: bool,
-    window: int,
+    window: int | None,
     surrogate: bool,
 ) -> Layers:
-    check_window(window)
-    dates = [flight, flight.later] if isinstance(flight, TwoDates) else [flight]
-    programs = [model.program(*dates) for model in models]
-    for model in models:
-        for strip in (strip for date in dates for strip in date.strips):
-            model.check_values(strip.sample, strip.name)
-        if model.validation.startswith("not validated"):
-            notice(f"{model.label} is {model.validation}.")
-    mask = _own_mask(models, plain) if mask is None else mask
-    condition, tags, outputs = (
-        flight.mask(mask),
-        {"mask": mask, "window": str(window)},
-        list[Output](),
-    )
-    for number, model in enumerate(models):
-        facts = {
-            "target": model.target,
-            "recipe": model.recipe,
-            "validation": model.validation,
-            "scores": json.dumps(model.scores),
-            "seed": str(model.seed),
-            "model": model.path.name if model.path else "",
-        }
-        if surrogate:
-            from uavhsi.mapping.surrogate import with_surrogate
-
-            programs[number], error = with_surrogate(programs[number], model, flight, condition)
-            facts["surrogate_rmse"] = "" if error is None else f"{error:.4g}"
-        tags |= {key + (f"_{number + 1}" if number else ""): text for key, text in facts.items()}
-        taken = [output.name for output in outputs]
-        own = [
-            Output(f"{o.name}_{number + 1}", o.unit) if o.name in taken else o
-            for o in model.plan.outputs
-        ]
-        if not plain and model.experience and (judge := model.judge(flight.wavelengths)):
-            found = pixel_scatter(
-                flight, programs[number], judge, condition, model.experience.pixels
+    if window is not None:
+        check_window(window)
+    programs = [bound(model, flight) for model in models]
+    if mask is None:
+        mask = "" if plain else shared_mask(models)
+    condition = flight.mask(mask)
+    tags = {"mask": mask, "window": str(window or ""), "date": date or ""}
+    outputs: list[Output] = []
+    finishes: list[Finish] = []
+    for number, (model, program) in enumerate(zip(models, programs), 1):
+        facts = _facts(model)
+        own = _outputs(model, number, outputs)
+        finish: Finish = sliding(program, 1, window or 1)
+        area = None if plain and not surrogate else model.applicability(flight.wavelengths)
+        if area is not None:
+            screening, planned = plan_map(
+                model,
+                program,
+                area,
+                reliability_on(model, flight, date),
+                flight,
+                condition,
+                basis=basis_of(model, basis),
+                window=window,
+                keep_outside=keep_outside,
             )
-            programs[number] = judge.around(
-                programs[number], Scatter(*(part / window for part in found)), not keep_outside
-            )
-            own += [
-                Output(
-                    f"{own[0].name}_{layer}",
-                    "" if layer in ("applicable", "dissimilarity") else own[0].unit,
-                )
-                for layer in LAYERS
-            ]
+            facts |= planned
+            finish = screening.values if plain else screening
+            own += [] if plain else _limit_outputs(own[0])
+        tags |= {tag_name(key, number): text for key, text in facts.items()}
         outputs += own
-    return Layers(flight, side_by_side(programs), condition, tuple(outputs), tags, window)
+        finishes.append(finish)
+    program = side_by_side([finish.program for finish in finishes])
+    if all(isinstance(finish, Values) and not finish.on_windows for finish in finishes):
+        finishes = []
+    return Layers(flight, program, condition, tuple(outputs), tags, tuple(finishes))
 
 
-def _own_mask(models: list[Model], plain: bool) -> str:
-    own = {"" if plain else model.mask for model in models}
-    if len(own) > 1:
-        raise InputError(
-            "The models were trained with different masks "
-            f"({listing(sorted(map(repr, own)))}). Choose one with --mask."
-        )
-    if mask := own.pop():
-        notice(f"The mask of the training samples is applied: {mask}. Lift it with --mask none.")
-    return mask
+def tag_name(key: str, number: int) -> str:
+    """The tags of a map's second model end in ``_2``, and so on."""
+    return key if number == 1 else f"{key}_{number}"
+
+
+def _facts(model: Model) -> dict[str, str]:
+    return {
+        "target": model.target,
+        "recipe": model.recipe,
+        "validation": model.validation,
+        "scores": json.dumps(model.scores),
+        "seed": str(model.seed),
+        "model": model.path.name if model.path else "",
+    }
+
+
+def _outputs(model: Model, number: int, earlier: list[Output]) -> list[Output]:
+    taken = [output.name for output in earlier]
+    return [
+        Output(f"{output.name}_{number}", output.unit) if output.name in taken else output
+        for output in model.plan.outputs
+    ]
+
+
+def _limit_outputs(trait: Output) -> list[Output]:
+    unitless = ("applicable", "dissimilarity")
+    return [
+        Output(f"{trait.name}_{layer}", "" if layer in unitless else trait.unit) for layer in LAYERS
+    ]
+
+
+def _report_screening(name: str, dissimilarity: Floats) -> None:
+    judged = dissimilarity[np.isfinite(dissimilarity)]
+    bare = np.sum(judged == NO_CROP)
+    unlike = np.sum(judged > 1) - bare
+    if bare:
+        share = bare / len(judged)
+        text = f"{name}: {share:.0%} of the pixels hold no crop, and get no value."
+        notice("pixels_without_crop", text, subject=name, share=share)
+    if unlike:
+        share = unlike / (len(judged) - bare)
+        text = f"{name}: {share:.1%} of the rest" if bare else f"{name}: {share:.1%} of the pixels"
+        text += " are unlike every training sample, and get no value."
+        severity: Severity = "note"
+        if share > _MOSTLY_UNLIKE:
+            severity = "caution"
+            text += " If these are the crop, check the calibration, or add samples like them."
+        text += " `keep_outside=True` keeps them."
+        notice("pixels_unlike_samples", text, severity=severity, subject=name, share=share)

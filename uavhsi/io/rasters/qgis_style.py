@@ -9,6 +9,7 @@ from uavhsi.arrays import Floats
 from uavhsi.io.outputs import staged
 
 _VIRIDIS = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
+_OPENING = b'<qgis version="3.22.0" styleCategories="Symbology">'
 
 
 def colour_range(values: Floats) -> tuple[float, float]:
@@ -18,8 +19,13 @@ def colour_range(values: Floats) -> tuple[float, float]:
     return low, high if high > low else low + 1
 
 
-def write_style(path: Path, sample: Floats) -> None:
-    low, high = colour_range(sample)
+def is_our_style(path: Path) -> bool:
+    """Whether `write_style` wrote it. QGIS starts its own with a document type."""
+    return path.is_file() and path.read_bytes().startswith(_OPENING)
+
+
+def write_style(path: Path, limits: tuple[float, float]) -> None:
+    low, high = limits
     root = Element("qgis", version="3.22.0", styleCategories="Symbology")
     renderer = SubElement(
         SubElement(root, "pipe"),

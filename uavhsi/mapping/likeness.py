@@ -1,0 +1,89 @@
+"""How like the training samples a cell of a few pixels is.
+
+A cell varies more than a sample does, but only in some ways: it holds more or less soil, or lies
+in sun or shade. The limit is widened in just those ways, as far as the cells of this flight vary
+within windows that look like the samples. Grass or weeds differ in other ways, and stay outside.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from uavhsi.arrays import Bools, Floats
+from uavhsi.engine.applicability import Applicability
+from uavhsi.engine.distances import NearestDistance
+from uavhsi.mapping.survey import Survey, mean_over
+
+#: Cells may lie so many of their standard deviations from a sample.
+_DEVIATIONS = 4.0
+#: The share of cells that set those deviations. The rest may be edges, or not the crop at all.
+_USUAL_CELLS = 0.95
+#: A canopy's spectral angle from the samples may be so many times the usual one,
+_ANGLE_MARGIN = 2.5
+#: and always this much (radians), which is what calibration leaves uncertain.
+_LEAST_ANGLE = 0.04
+#: Samples that lie within this share of the limit of another one add nothing.
+_THINNING = 0.15
+_MOST_SAMPLES = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Likeness:
+    #: How much a spectrum's shape weighs beside its brightness; 0 if the two are not told apart.
+    shape_weight: float
+    #: Makes the limit a sphere of radius 1.
+    scaling: Floats
+    nearest: NearestDistance
+
+    def dissimilarity(self, broad: Floats) -> Floats:
+        """From (broad bands, cells) to a distance that is 1 at the limit."""
+        return self.nearest(self.scaling.astype(broad.dtype) @ _polar(broad, self.shape_weight))[0]
+
+
+def fit_likeness(area: Applicability, typical: Survey, counted: Bools, canopy: bool) -> Likeness:
+    """From the `typical` windows, of which a map shows the `counted` pixels."""
+    windows = mean_over(typical.broad, typical.stand).astype(float)
+    weight = _shape_weight(area, windows) if canopy else 0.0
+    points = _polar(area.points.T, weight)
+    tolerance = area.limit**2 * np.eye(len(points))
+    in_cells = typical.in_cells(counted)
+    filled = in_cells.any(axis=-1)
+    if filled.any():
+        cells = mean_over(typical.in_cells(typical.broad), in_cells)[:, filled].astype(float)
+        deviations = _polar(cells, weight) - _polar(windows, weight)[:, filled.nonzero()[0]]
+        sizes = np.linalg.norm(deviations, axis=0)
+        usual = deviations[:, sizes <= np.quantile(sizes, _USUAL_CELLS)]
+        tolerance += _DEVIATIONS**2 * usual @ usual.T / usual.shape[1]
+    scaling = np.linalg.inv(np.linalg.cholesky(tolerance))
+    return Likeness(weight, scaling, NearestDistance(_thinned((scaling @ points).T)))
+
+
+def _polar(broad: Floats, shape_weight: float) -> Floats:
+    """Each spectrum's direction, weighted, above its length."""
+    if not shape_weight:
+        return broad
+    length = np.sqrt(np.einsum("bc,bc->c", broad, broad)) + np.float32(1e-12)
+    return np.vstack([broad * (shape_weight / length), length])
+
+
+def _shape_weight(area: Applicability, windows: Floats) -> float:
+    """Canopies differ most in brightness, so their shape can be held more strictly."""
+    directions = _polar(area.points.T, 1.0)[:-1]
+    half = np.arange(directions.shape[1]) % 2 == 0
+    among_samples = NearestDistance(directions.T[half])(directions[:, ~half])
+    usual = float(np.quantile(among_samples, 0.9))
+    if windows.size:  # a flight that is off as a whole is left to the plain distance
+        in_flight = NearestDistance(directions.T)(_polar(windows, 1.0)[:-1])
+        usual = max(usual, float(np.median(in_flight)))
+    angle = max(_ANGLE_MARGIN * usual, _LEAST_ANGLE)
+    return max(area.limit / angle, float(np.linalg.norm(area.points, axis=1).mean()))
+
+
+def _thinned(points: Floats) -> Floats:
+    """Each next sample is the one farthest from those that are kept."""
+    kept = [0]
+    distances = np.linalg.norm(points - points[0], axis=1)
+    while distances.max() > _THINNING and len(kept) < _MOST_SAMPLES:
+        kept.append(int(distances.argmax()))
+        distances = np.minimum(distances, np.linalg.norm(points - points[kept[-1]], axis=1))
+    return points[kept]

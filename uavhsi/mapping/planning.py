@@ -1,0 +1,142 @@
+"""How a model is best applied to one flight, as found from a survey of that flight."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from uavhsi.arrays import Bools
+from uavhsi.cube.flight import Flight
+from uavhsi.engine.affine import Affine
+from uavhsi.engine.applicability import Applicability
+from uavhsi.engine.model import Model
+from uavhsi.engine.plan import Program, side_by_side
+from uavhsi.engine.seasons import Reliability
+from uavhsi.findings import notice
+from uavhsi.mapping.canopy import Basis, crop_weights
+from uavhsi.mapping.likeness import fit_likeness
+from uavhsi.mapping.pixel_model import FEWEST_WINDOWS, PixelModel, fit_pixel_model
+from uavhsi.mapping.sample_size import cell_side, sample_pixels, window_side
+from uavhsi.mapping.screening import Screening, Values
+from uavhsi.mapping.survey import Survey, mean_over, survey_flight
+
+#: Of the model's own error: the most that a pixel model may have. It adds a sixth to the interval.
+TOLERANCE = 0.6
+#: A model that was trained on single pixels is itself quick enough for a flight of so many.
+_SMALL_FLIGHT = 2**19
+#: So many of the windows most like the samples show how the crop's pixels vary.
+_TYPICAL_PIXELS = 2**16
+_LEAST_TYPICAL = 30
+
+
+class MapPlan(NamedTuple):
+    screening: Screening
+    #: What the map's tags say of it.
+    facts: dict[str, str]
+
+
+def sliding(program: Program, cell: int, span: int) -> Values:
+    """The program on the mean spectrum of `span` × `span` cells."""
+    if cell * span == 1:
+        return Values(program)
+    # An affine step gives the same before the mean as after it, and leaves fewer layers.
+    first = program.steps[0] if program.steps else None
+    before = int(isinstance(first, Affine) and len(first.bias) < first.inputs)
+    read = Program(program.bands, program.steps[:before])
+    return Values(read, program.steps[before:], cell, span)
+
+
+def plan_map(
+    model: Model,
+    program: Program,
+    area: Applicability,
+    reliability: Reliability,
+    flight: Flight,
+    mask: Program | None,
+    *,
+    basis: Basis,
+    window: int | None,
+    keep_outside: bool,
+) -> MapPlan:
+    """`program` is the model bound to the flight, and `window` one that the user has asked for."""
+    side = window_side(sample_pixels(model, flight.grid))
+    weights = crop_weights(model, area, flight.wavelengths, basis)
+    survey = survey_flight(flight, mask, area, weights, side)
+    typical = survey.take(_typical(survey, area))
+    likeness = fit_likeness(area, typical, _counted(typical, basis), weights is not None)
+
+    is_linear = all(isinstance(step, Affine) for step in program.steps)
+    is_quick = side == 1 and math.prod(flight.grid.shape) <= _SMALL_FLIGHT
+    fitted = None
+    if window is not None or is_linear or is_quick:
+        values = sliding(program, 1, window or 1)
+    elif fitted := _checked_pixel_model(model, program, area, survey, basis):
+        values = Values(fitted.program)
+    else:
+        cell = cell_side(side)
+        values = sliding(program, cell, math.ceil(side / cell) | 1)
+
+    fit_error = fitted.error if fitted else 0.0
+    screening = Screening(
+        values,
+        side_by_side([values.program, area.placing]),
+        basis,
+        weights,
+        survey.gap,
+        likeness,
+        cell_side(side),
+        area.limit,
+        reliability,
+        math.hypot(fit_error, _pixel_noise(values, typical)),
+        keep_outside,
+    )
+    facts = {"basis": basis, "status": reliability.status, "sample_window": str(side)}
+    facts["applied_to"] = "windows" if values.on_windows else "pixels"
+    if fitted:
+        facts |= {"applied_to": "pixel model", "pixel_model_rmse": f"{fit_error:.4g}"}
+    return MapPlan(screening, facts)
+
+
+def _counted(survey: Survey, basis: Basis) -> Bools:
+    return survey.stand if basis == "ground" else survey.crop
+
+
+def _typical(survey: Survey, area: Applicability) -> np.ndarray:
+    """The nearer half of the windows that are like the samples, or else the few nearest."""
+    alike = np.sum(survey.distance <= area.limit)
+    nearest = np.argsort(survey.distance, kind="stable")[: max(alike // 2, _LEAST_TYPICAL)]
+    every = math.ceil(len(nearest) * survey.side**2 / _TYPICAL_PIXELS)
+    return np.sort(nearest[:: max(every, 1)])
+
+
+def _checked_pixel_model(
+    model: Model, program: Program, area: Applicability, survey: Survey, basis: Basis
+) -> PixelModel | None:
+    own_error = model.scores.get("rmse")
+    if not own_error or len(survey) < FEWEST_WINDOWS:
+        return None
+    alike = survey.distance <= area.limit
+    counted = _counted(survey, basis)
+    fitted = fit_pixel_model(program, survey, counted, alike, own_error, model.seed)
+    if fitted and fitted.error > TOLERANCE * own_error:
+        notice(
+            "pixel_model_too_rough",
+            f"{model.target}: no simple model of single pixels follows this one closely enough. "
+            "It is applied to windows of the samples' size, which is slower and blurs the map.",
+            subject=model.target,
+            error=fitted.error,
+            allowed=TOLERANCE * own_error,
+        )
+        return None
+    return fitted
+
+
+def _pixel_noise(values: Values, typical: Survey) -> float:
+    """How far a pixel's value lies from its window's. Medians keep edges from counting."""
+    if values.on_windows or not len(typical) or typical.side == 1:
+        return 0.0
+    pixels = typical.read(values.program)[0]
+    counted = typical.crop & np.isfinite(pixels)
+    pixels = np.where(counted, pixels, 0)
+    squares = (pixels - mean_over(pixels, counted)[:, None]) ** 2
+    return float(np.sqrt(np.median(mean_over(squares, counted))))

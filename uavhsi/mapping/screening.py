@@ -1,0 +1,126 @@
+"""From what is read at each pixel of a tile, to a trait's layers."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from uavhsi.arrays import Bools, Floats
+from uavhsi.engine.applicability import LAYERS
+from uavhsi.engine.intervals import COVERAGE
+from uavhsi.engine.operation import run
+from uavhsi.engine.plan import Program, Steps
+from uavhsi.engine.seasons import Reliability
+from uavhsi.mapping.canopy import THIN_GAP, Basis, crop_pixels, with_gaps
+from uavhsi.mapping.cells import spread, window_means
+from uavhsi.mapping.likeness import Likeness
+
+#: The dissimilarity that marks a pixel without crop. No other is as large.
+NO_CROP = 99.0
+_LARGEST_DISSIMILARITY = 50.0
+#: Half of a 90% interval, in standard deviations.
+NORMAL_BOUND = NormalDist().inv_cdf((1 + COVERAGE) / 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    """How a model's values come about: at each pixel, or from the mean of a window around it."""
+
+    #: What is read at each pixel. It gives the values themselves, unless there are `steps`.
+    program: Program
+    #: From a window's mean of that to the values.
+    steps: Steps = ()
+    #: A window is `span` × `span` cells of `cell` × `cell` pixels.
+    cell: int = 1
+    span: int = 1
+
+    @property
+    def reach(self) -> int:
+        """How many pixels beyond a tile it needs."""
+        return self.span // 2 * self.cell
+
+    @property
+    def on_windows(self) -> bool:
+        return self.cell * self.span > 1
+
+    def __call__(self, read: Floats, stand: Bools | None = None) -> Floats:
+        """From the program's (outputs, rows, columns). A window's mean is over the `stand`."""
+        if not self.on_windows:
+            return read
+        whole = np.isfinite(read.sum(axis=0))
+        counted = whole if stand is None else whole & stand
+        means, filled = window_means(read, counted, self.cell, self.span)
+        values = spread(run(self.steps, means), filled, self.cell, whole.shape)
+        return np.where(whole, values, np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Screening:
+    """A trait with its interval, shown only on crop that is like the training samples."""
+
+    values: Values
+    #: Reads what `values` needs, and then the broad bands.
+    program: Program
+    basis: Basis
+    crop_weights: Floats | None
+    gap: int
+    likeness: Likeness
+    #: The side of the cells that are compared with the samples.
+    likeness_cell: int
+    #: The distance from the samples, for the intervals, at a dissimilarity of 1.
+    limit: float
+    reliability: Reliability
+    #: The standard deviation that the pixel model and the noise of pixels add to the model's error.
+    pixel_error: float
+    keep_outside: bool
+
+    @property
+    def cell(self) -> int:
+        return max(self.likeness_cell, self.values.cell)
+
+    @property
+    def reach(self) -> int:
+        needs_stand = self.basis == "ground" or self.values.on_windows
+        # Thin gaps are closed without a margin, which would decompress a file's blocks again.
+        return self.values.reach + (self.gap - 1 if needs_stand and self.gap > THIN_GAP else 0)
+
+    def __call__(self, read: Floats) -> Floats:
+        """From the program's (outputs, rows, columns) to the trait and its `LAYERS`."""
+        own, broad = np.split(read, [self.values.program.outputs])
+        present = np.isfinite(broad.sum(axis=0))
+        crop = crop_pixels(broad, self.crop_weights, present)
+        stand = with_gaps(crop, self.gap) & present if self.reach else crop
+        counted = stand if self.basis == "ground" else crop
+        # A window that the user has asked for is taken whole, as `extract` takes it.
+        value = self.values(own, stand if self.values.cell > 1 else None)[0]
+        value = np.maximum(value, np.float32(self.reliability.least))
+
+        cells, filled = window_means(broad, counted, self.likeness_cell, 1)
+        distance = np.minimum(self.likeness.dissimilarity(cells), _LARGEST_DISSIMILARITY)
+        distance = spread(distance[None], filled, self.likeness_cell, value.shape)[0]
+
+        layers = np.empty((1 + len(LAYERS), *value.shape), np.float32)
+        trait, lower, upper, applicable, dissimilarity, unscreened = layers
+        bare = present & ~counted
+        unscreened[:] = value
+        if self.basis == "ground":
+            unscreened[bare] = 0
+        unknown = ~present | (counted & np.isnan(value))
+        dissimilarity[:] = distance
+        dissimilarity[bare] = NO_CROP
+        dissimilarity[unknown] = np.nan
+        alike = dissimilarity <= 1
+        applicable[:] = alike
+        applicable[unknown] = np.nan
+        trait[:] = unscreened if self.keep_outside else np.where(alike, value, np.nan)
+
+        half = self._half_width(trait, dissimilarity)
+        np.maximum(trait - half, np.float32(self.reliability.least), out=lower)
+        np.add(trait, half, out=upper)
+        return layers
+
+    def _half_width(self, value: Floats, dissimilarity: Floats) -> Floats | float:
+        if self.reliability.half_width is None:
+            return np.nan
+        own = self.reliability.half_width(value, dissimilarity * np.float32(self.limit))
+        return np.sqrt(own * own + np.float32(NORMAL_BOUND * self.pixel_error) ** 2)

@@ -1,0 +1,169 @@
+"""Windows of the training samples' size, spread over a flight, from which a map is planned."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from uavhsi.arrays import Bools, Floats, Ints
+from uavhsi.cube.flight import Flight
+from uavhsi.engine.applicability import Applicability
+from uavhsi.engine.plan import Program
+from uavhsi.io.rasters.grid import spread_out
+from uavhsi.mapping.canopy import THIN_GAP, crop_pixels, is_green, with_gaps
+from uavhsi.mapping.sample_size import cell_side
+from uavhsi.parallel import in_parallel
+
+_MOST_WINDOWS = 4_000
+_MOST_PIXELS = 2**18
+#: Windows are read side by side in rows of about so many pixels, which costs a disk less.
+_ROW_PIXELS = 64
+#: Of a larger cell, only a lattice of so many pixels square is read.
+_CELL_PIXELS = 4
+#: Where the crop fills little of a flight, up to so many times as many windows are looked at.
+_ROUNDS = 6
+_BATCH_VALUES = 2**22
+#: Gaps are taken into the stand only if that brings windows this much nearer the samples.
+_NEARER = 0.75
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """Windows that are mostly stand. Each array has a window in each row and a pixel in each
+    column.
+    """
+
+    flight: Flight
+    mask: Program | None
+    #: The side of a window and of a cell, counted in the pixels that are read.
+    side: int
+    cell: int
+    #: Gaps narrower than so many of the flight's pixels belong to the stand.
+    gap: int
+    rows: Ints
+    cols: Ints
+    #: (broad bands, windows, pixels), zero where there is no spectrum.
+    broad: Floats
+    crop: Bools
+    stand: Bools
+    #: From each window's mean over the stand to the nearest training sample.
+    distance: Floats
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, windows: Ints | slice) -> "Survey":
+        names = ("rows", "cols", "crop", "stand", "distance")
+        parts = {name: getattr(self, name)[windows] for name in names}
+        return replace(self, broad=self.broad[:, windows], **parts)
+
+    def batches(self, depth: int) -> list["Survey"]:
+        """Parts small enough to hold so many values for each pixel."""
+        size = max(1, _BATCH_VALUES // (depth * self.side**2))
+        return [self.take(slice(start, start + size)) for start in range(0, len(self), size)]
+
+    def read(self, program: Program) -> Floats:
+        """The program's (outputs, windows, pixels)."""
+        return _read(self.flight, program, self.mask, (self.rows, self.cols))
+
+    def in_cells(self, pixels: Floats) -> Floats:
+        """From (..., windows, pixels) to (..., windows, whole cells, their pixels)."""
+        count = self.side // self.cell
+        whole = count * self.cell
+        lead = pixels.shape[:-1]
+        squares = pixels.reshape(*lead, self.side, self.side)[..., :whole, :whole]
+        cells = squares.reshape(*lead, count, self.cell, count, self.cell).swapaxes(-2, -3)
+        return cells.reshape(*lead, count**2, self.cell**2)
+
+
+def mean_over(values: Floats, counted: Bools) -> Floats:
+    """The mean over the counted pixels of the last axis; zero if there are none."""
+    shares = counted / np.maximum(counted.sum(axis=-1, keepdims=True), 1)
+    return np.einsum("...p,...p->...", values, shares.astype(values.dtype))
+
+
+def survey_flight(
+    flight: Flight, mask: Program | None, area: Applicability, weights: Floats | None, window: int
+) -> Survey:
+    """`weights` are those of `crop_weights`, and `window` the side of a window in pixels."""
+    step = max(1, cell_side(window) // _CELL_PIXELS)
+    side = max(1, min(window, *flight.grid.shape) // step)
+    rows, cols, broad = _rows_with_crop(flight, mask, area, weights, side, step)
+    present = np.isfinite(broad).all(axis=0)
+    broad = np.where(present, broad, 0)
+    crop = crop_pixels(broad, weights, present)
+
+    def windows(pixels: np.ndarray) -> np.ndarray:
+        lead = pixels.shape[:-3]
+        count, _, length = pixels.shape[-3:]
+        split = pixels.reshape(*lead, count, side, length // side, side).swapaxes(-2, -3)
+        return split.reshape(*lead, count * (length // side), side**2)
+
+    cell = min(cell_side(window) // step, side)
+    shared = (windows(rows), windows(cols), windows(broad), windows(crop))
+    trials = []
+    for gap in (THIN_GAP, 3, 5, 9, 17) if weights is not None else (THIN_GAP,):
+        if gap == THIN_GAP or gap <= side + 1:
+            stand = windows(with_gaps(crop, gap) & present)
+            distance = area.nearest(mean_over(shared[2], stand).astype(float))[0]
+            distance[stand.mean(axis=1) < 0.5] = np.inf
+            width = gap if gap == THIN_GAP else (gap - 1) * step + 1
+            trials.append(Survey(flight, mask, side, cell, width, *shared, stand, distance))
+    chosen = _narrowest_gaps(trials)
+    return chosen.take(np.flatnonzero(np.isfinite(chosen.distance)))
+
+
+def _narrowest_gaps(trials: list[Survey]) -> Survey:
+    """The samples of a row crop hold the soil between its rows, but no sample holds an alley."""
+    best_count = max(np.isfinite(trial.distance).sum() for trial in trials) // 4
+    if not best_count:
+        return trials[-1]
+    typical = np.array([np.sort(trial.distance)[best_count] for trial in trials])
+    return trials[int(np.argmax(_NEARER * typical <= typical.min()))]
+
+
+def _rows_with_crop(
+    flight: Flight,
+    mask: Program | None,
+    area: Applicability,
+    weights: Floats | None,
+    side: int,
+    step: int,
+) -> tuple[Ints, Ints, Floats]:
+    """The pixels and broad bands of rows of windows, as (..., rows of windows, side, length)."""
+    height, width = flight.grid.shape
+    abreast = max(1, min(_ROW_PIXELS, width // step) // side)
+    length = abreast * side
+    wanted = max(1, min(_MOST_WINDOWS, _MOST_PIXELS // side**2) // abreast)
+    # Rows may overlap by half, which gives a small cube more windows.
+    down = np.arange(0, height - (side - 1) * step, max(1, side * step // 2))
+    across = np.arange(0, width - (length - 1) * step, max(1, side * step // 2))
+    places = np.array(spread_out(len(down), len(across), _ROUNDS * wanted))
+    found: list[tuple[Ints, Ints, Floats]] = []
+    share_of_crop = 0.0
+    for start in range(0, len(places), wanted):
+        corners = places[start : start + wanted]
+        corners = corners[np.argsort(corners[:, 0], kind="stable")]
+        rows, cols = np.broadcast_arrays(
+            down[corners[:, 0], None, None] + step * np.arange(side)[:, None],
+            across[corners[:, 1], None, None] + step * np.arange(length),
+        )
+        halves = list(zip(np.array_split(rows, 4), np.array_split(cols, 4)))
+        work = partial(_read, flight, area.placing, mask)
+        broad = np.concatenate(list(in_parallel(work, halves, "Surveying")), axis=1)
+        shares = is_green(broad, weights).mean(axis=(1, 2))
+        kept = shares > 0
+        found.append((rows[kept], cols[kept], broad[:, kept]))
+        share_of_crop += shares.sum()
+        if share_of_crop >= wanted / 2 or sum(len(part[0]) for part in found) >= 1.5 * wanted:
+            break
+    rows, cols, broad = (np.concatenate(parts, axis=-3) for parts in zip(*found))
+    return rows, cols, broad
+
+
+def _read(flight: Flight, program: Program, mask: Program | None, at: tuple[Ints, Ints]) -> Floats:
+    rows, cols = (side.ravel().astype(np.int32) for side in at)
+    order = np.lexsort((cols, rows))  # a flight reads soonest row by row
+    values = np.empty((program.outputs, len(rows)), np.float32)
+    values[:, order] = flight.read(rows[order], cols[order], program, mask).values
+    return values.reshape(program.outputs, *at[0].shape)
