@@ -16,6 +16,9 @@ from uavhsi.mapping.survey import Survey, mean_over
 
 #: Cells may lie so many of their standard deviations from a sample.
 _DEVIATIONS = 4.0
+#: A field's extremes lie further along the ways in which its samples differ: by so many of their
+#: standard deviations.
+_BEYOND = 0.75
 #: The share of cells that set those deviations. The rest may be edges, or not the crop at all.
 _USUAL_CELLS = 0.95
 #: A canopy's spectral angle from the samples may be so many times the usual one,
@@ -45,7 +48,7 @@ def fit_likeness(area: Applicability, typical: Survey, counted: Bools, canopy: b
     windows = mean_over(typical.broad, typical.stand).astype(float)
     weight = _shape_weight(area, windows) if canopy else 0.0
     points = _polar(area.points.T, weight)
-    tolerance = area.limit**2 * np.eye(len(points))
+    tolerance = area.limit**2 * np.eye(len(points)) + _BEYOND**2 * np.cov(points)
     in_cells = typical.in_cells(counted)
     filled = in_cells.any(axis=-1)
     if filled.any():

@@ -14,7 +14,7 @@ from uavhsi.engine.plan import Program, side_by_side
 from uavhsi.engine.seasons import Reliability
 from uavhsi.findings import notice
 from uavhsi.mapping.canopy import Basis, crop_weights
-from uavhsi.mapping.likeness import fit_likeness
+from uavhsi.mapping.likeness import Likeness, fit_likeness
 from uavhsi.mapping.pixel_model import FEWEST_WINDOWS, PixelModel, fit_pixel_model
 from uavhsi.mapping.sample_size import cell_side, sample_pixels, window_side
 from uavhsi.mapping.screening import Screening, Values
@@ -85,7 +85,7 @@ def plan_map(
         survey.gap,
         likeness,
         cell_side(side),
-        area.limit,
+        _distance_at_limit(likeness, typical, area),
         reliability,
         math.hypot(fit_error, _pixel_noise(values, typical)),
         keep_outside,
@@ -107,6 +107,16 @@ def _typical(survey: Survey, area: Applicability) -> np.ndarray:
     nearest = np.argsort(survey.distance, kind="stable")[: max(alike // 2, _LEAST_TYPICAL)]
     every = math.ceil(len(nearest) * survey.side**2 / _TYPICAL_PIXELS)
     return np.sort(nearest[:: max(every, 1)])
+
+
+def _distance_at_limit(likeness: Likeness, typical: Survey, area: Applicability) -> float:
+    """Intervals are made for the distances of whole samples. This turns a cell's into those."""
+    in_cells = typical.in_cells(typical.crop)
+    cells = mean_over(typical.in_cells(typical.broad), in_cells)[:, in_cells.any(axis=-1)]
+    if not cells.size:
+        return area.limit
+    usual = float(np.median(likeness.dissimilarity(cells)))
+    return min(float(np.median(typical.distance)) / max(usual, 1e-6), area.limit)
 
 
 def _checked_pixel_model(

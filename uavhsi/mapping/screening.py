@@ -68,7 +68,7 @@ class Screening:
     #: The side of the cells that are compared with the samples.
     likeness_cell: int
     #: The distance from the samples, for the intervals, at a dissimilarity of 1.
-    limit: float
+    distance_at_limit: float
     reliability: Reliability
     #: The standard deviation that the pixel model and the noise of pixels add to the model's error.
     pixel_error: float
@@ -122,5 +122,5 @@ class Screening:
     def _half_width(self, value: Floats, dissimilarity: Floats) -> Floats | float:
         if self.reliability.half_width is None:
             return np.nan
-        own = self.reliability.half_width(value, dissimilarity * np.float32(self.limit))
+        own = self.reliability.half_width(value, dissimilarity * np.float32(self.distance_at_limit))
         return np.sqrt(own * own + np.float32(NORMAL_BOUND * self.pixel_error) ** 2)
