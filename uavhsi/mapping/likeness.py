@@ -16,15 +16,14 @@ from uavhsi.mapping.survey import Survey, mean_over
 
 #: Cells may lie so many of their standard deviations from a sample.
 _DEVIATIONS = 4.0
-#: A field's extremes lie further along the ways in which its samples differ: by so many of their
-#: standard deviations.
-_BEYOND = 0.75
 #: The share of cells that set those deviations. The rest may be edges, or not the crop at all.
 _USUAL_CELLS = 0.95
 #: A canopy's spectral angle from the samples may be so many times the usual one,
 _ANGLE_MARGIN = 2.5
 #: and always this much (radians), which is what calibration leaves uncertain.
 _LEAST_ANGLE = 0.04
+#: Few samples leave more of a crop's range unseen. With so many, the angle is doubled.
+_FEW_SAMPLES = 30
 #: Samples that lie within this share of the limit of another one add nothing.
 _THINNING = 0.15
 _MOST_SAMPLES = 256
@@ -48,7 +47,7 @@ def fit_likeness(area: Applicability, typical: Survey, counted: Bools, canopy: b
     windows = mean_over(typical.broad, typical.stand).astype(float)
     weight = _shape_weight(area, windows) if canopy else 0.0
     points = _polar(area.points.T, weight)
-    tolerance = area.limit**2 * np.eye(len(points)) + _BEYOND**2 * np.cov(points)
+    tolerance = area.limit**2 * np.eye(len(points))
     in_cells = typical.in_cells(counted)
     filled = in_cells.any(axis=-1)
     if filled.any():
@@ -78,7 +77,7 @@ def _shape_weight(area: Applicability, windows: Floats) -> float:
     if windows.size:  # a flight that is off as a whole is left to the plain distance
         in_flight = NearestDistance(directions.T)(_polar(windows, 1.0)[:-1])
         usual = max(usual, float(np.median(in_flight)))
-    angle = max(_ANGLE_MARGIN * usual, _LEAST_ANGLE)
+    angle = max(_ANGLE_MARGIN * usual, _LEAST_ANGLE) * (1 + _FEW_SAMPLES / len(area.points))
     return max(area.limit / angle, float(np.linalg.norm(area.points, axis=1).mean()))
 
 
