@@ -44,6 +44,7 @@ from .evaluation.uptake import phosphorus_uptake as phosphorus_uptake
 from .field.extraction import extract as extract
 from .field.extraction import stack_tables as stack_tables
 from .field.field_spectra import read_field_spectra as read_field_spectra
+from .field.plot_table import plot_table as plot_table
 from .field.plots import default_buffer as default_buffer
 from .field.plots import plot_grid as plot_grid
 from .field.sampling import propose_samples as propose_samples
@@ -54,7 +55,10 @@ from .io.tables.joins import join_lab as join_lab
 from .io.tables.reading import read_table as read_table
 from .io.tables.spectra_tables import bands_of as bands_of
 from .io.tables.spectra_tables import read_spectra as read_spectra
+from .io.tables.visits import NotSampledError as NotSampledError
 from .io.tables.writing import write_table as write_table
+from .io.text import reading as reading
+from .mapping.colour_scale import common_scale as common_scale
 from .mapping.indices import index_layers as index_layers
 from .mapping.indices import map_indices as map_indices
 from .mapping.traits import map_trait as map_trait

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument
 
@@ -16,6 +16,16 @@ from uavhsi.errors import InputError
 from uavhsi.io.outputs import check_output
 
 Settings = dict[str, Any]
+_DATE = "{date}"
+Basis = Annotated[
+    Literal["leaf", "ground"] | None,
+    option("A trait of the leaves, like SPAD, or of the ground area, like biomass."),
+]
+Date = Annotated[str | None, option("The flight's date or season.", "TEXT")]
+Plots = Annotated[str, option("The plots or crowns.", "FILE")]
+TableOutput = Annotated[
+    Path, option(".gpkg, .geojson, .shp, .csv or .xlsx", "FILE", "--output", "-o")
+]
 
 
 @contextmanager
@@ -43,9 +53,11 @@ def map(
     second_calibration: Annotated[
         Path | None, option("The later flight's saved calibration.", "FILE")
     ] = None,
+    date: Date = None,
+    basis: Basis = None,
     mask: o.Mask = None,
     plain: Annotated[
-        bool, option("The trait alone, at every valid pixel.", None, "--plain")
+        bool, option("The model itself, at every valid pixel.", None, "--plain")
     ] = False,
     keep_outside: Annotated[
         bool,
@@ -53,10 +65,12 @@ def map(
             "Keep values for pixels that are unlike the training samples.", None, "--keep-outside"
         ),
     ] = False,
-    window: Annotated[int, option("Predict from the mean of so many pixels square.", "N")] = 1,
+    window: Annotated[
+        int | None, option("Apply the model itself to the mean of so many pixels square.", "N")
+    ] = None,
     surrogate: Annotated[
         bool,
-        option("Map a deep network through a small, checked imitation of it.", None, "--surrogate"),
+        option("With --plain, use the quick pixel model as other maps do.", None, "--surrogate"),
     ] = False,
     clip: o.Clip = None,
     to_crs: o.ToCrs = None,
@@ -83,6 +97,8 @@ def map(
             flight_of(cubes, opening, calibrating),
             output,
             second=later,
+            date=date,
+            basis=basis,
             mask=mask,
             plain=plain,
             keep_outside=keep_outside,
@@ -135,11 +151,11 @@ def index(
 
 
 def zonal(
-    trait_map: Annotated[Path, Argument(metavar="MAP", help="A map.")],
-    plots: Annotated[str, option("The plots or crowns.", "FILE")],
-    output: Annotated[
-        Path, option(".gpkg, .geojson, .shp, .csv or .xlsx", "FILE", "--output", "-o")
+    trait_map: Annotated[
+        list[str], Argument(metavar="MAP...", help="Several give one long table.")
     ],
+    plots: Plots,
+    output: TableOutput,
     buffer: o.Buffer = None,
     exclude: o.Exclude = None,
     percentile: Annotated[
@@ -149,18 +165,100 @@ def zonal(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Write the statistics of a map within each plot, beside the plot's own fields."""
+    from uavhsi.io.rasters.formats import expand
     from uavhsi.io.tables.writing import TABLES, VECTORS
 
-    check_output(output, overwrite, [trait_map, plots, exclude], TABLES + VECTORS)
+    maps = expand(trait_map)
+    check_output(output, overwrite, [*maps, plots, exclude], TABLES + VECTORS)
     table = uavhsi.zonal(
-        trait_map,
+        maps[0] if len(maps) == 1 else maps,
         plots,
         buffer=buffer,
         exclude=exclude,
         crs=crs,
         **({"percentiles": percentile} if percentile else {}),
     )
-    printing.wrote(uavhsi.write_table(table, output, overwrite=overwrite), f"{len(table)} plots")
+    printing.wrote(uavhsi.write_table(table, output, overwrite=overwrite), f"{len(table)} rows")
 
 
-COMMANDS = (map, index, zonal)
+def plot_table(
+    model: o.ModelFile,
+    cubes: o.Cubes,
+    plots: Plots,
+    output: TableOutput,
+    opening: Settings,
+    calibrating: Settings,
+    also: Annotated[list[Path] | None, option("The model of another trait.", "MODEL")] = None,
+    date: Annotated[
+        list[str] | None,
+        option(
+            "The flight's date. Repeat it for several flights, and write {date} in the paths of "
+            "their cubes and calibration files.",
+            "TEXT",
+        ),
+    ] = None,
+    samples: Annotated[
+        str | None, option("The spectra table of the training, for the measured values.", "TABLE")
+    ] = None,
+    basis: Basis = None,
+    buffer: o.Buffer = None,
+    exclude: o.Exclude = None,
+    mask: o.Mask = None,
+    crs: o.Crs = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Write each plot's value and 90% interval for each date and trait, ready for a mixed model."""
+    import pandas as pd
+
+    from uavhsi.io.tables.writing import TABLES, VECTORS
+
+    paths = [model, *(also or ())]
+    check_output(output, overwrite, [*paths, plots, samples, exclude], TABLES + VECTORS)
+    if date and len(date) > 1 and not any(_DATE in cube for cube in cubes):
+        raise InputError(f'For several dates, write {_DATE} in the cubes\' path: "{_DATE}/*.hdr".')
+    models = [uavhsi.load_model(path) for path in paths]
+    tables = []
+    for label in date or [""]:
+        settings = {key: _dated(value, label) for key, value in calibrating.items()}
+        flight = flight_of([_dated(cube, label) for cube in cubes], opening, settings)
+        tables.append(
+            uavhsi.plot_table(
+                models,
+                flight,
+                plots,
+                date=label or None,
+                samples=samples,
+                basis=basis,
+                buffer=buffer,
+                exclude=exclude,
+                mask=mask,
+                crs=crs,
+            )
+        )
+    table = pd.concat(tables, ignore_index=True)
+    printing.wrote(uavhsi.write_table(table, output, overwrite=overwrite), f"{len(table)} rows")
+
+
+def _dated(value: Any, date: str) -> Any:
+    """A path with the date filled in; anything else as it is."""
+    return str(value).replace(_DATE, date) if _DATE in str(value) else value
+
+
+def common_scale(
+    maps: Annotated[list[str], Argument(metavar="MAP...", help="Maps of one trait.")],
+    png: o.Png = False,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Give maps of one trait, such as those of several dates, one colour scale in QGIS."""
+    from uavhsi.io.rasters.formats import expand
+
+    paths = expand(maps)
+    pictures = [check_output(path.with_suffix(".png"), overwrite) for path in paths if png]
+    limits = uavhsi.common_scale(paths, overwrite=overwrite)
+    print("The colours run from {:.4g} to {:.4g}.".format(*limits))
+    for path, picture in zip(paths, pictures):
+        figure = uavhsi.plot_map(path, limits=limits)
+        printing.wrote(uavhsi.save_figure(figure, picture, overwrite=overwrite))
+
+
+COMMANDS = (map, plot_table, index, zonal, common_scale)

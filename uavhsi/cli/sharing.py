@@ -11,6 +11,7 @@ from uavhsi.cli.calibration import calibrating
 from uavhsi.cli.cubes import opening
 from uavhsi.cli.options import option
 from uavhsi.errors import each_notice_once
+from uavhsi.io.inputs import recorded
 
 Command = Callable[..., None]
 
@@ -26,15 +27,32 @@ def computing(
     return locals()
 
 
+def reading(
+    encoding: Annotated[
+        str | None,
+        option("The encoding of text files, such as cp1252.", "NAME", panel="What the file omits"),
+    ] = None,
+    column_names: Annotated[
+        str | None,
+        option(
+            'What tables call their columns, like "x=Ost,y=Nord".',
+            "LIST",
+            panel="What the file omits",
+        ),
+    ] = None,
+) -> dict[str, Any]:
+    return locals()
+
+
 def sharing(command: Command) -> Command:
     """Give a command the options of `opening` or `calibrating`, if it has such a parameter.
 
-    Every command gets those of `computing`, and runs within them.
+    Every command gets those of `computing` and `reading`, and runs within them.
     """
     own = inspect.signature(command).parameters
     groups: dict[str, Any] = {
         group.__name__: group for group in (opening, calibrating) if group.__name__ in own
-    } | {"computing": computing}
+    } | {"computing": computing, "reading": reading}
     shared = {name: inspect.signature(group).parameters for name, group in groups.items()}
     parameters = [p for p in own.values() if p.name not in groups] + [
         p for group in shared.values() for p in group.values()
@@ -48,6 +66,8 @@ def sharing(command: Command) -> Command:
         }
         with (
             uavhsi.computing(**values.pop("computing")),
+            uavhsi.reading(**values.pop("reading")),
+            recorded(),
             each_notice_once(),
             printing.findings_in_flags(),
         ):

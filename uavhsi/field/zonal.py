@@ -2,35 +2,55 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Union
 
 import numpy as np
 import pandas as pd
+import rasterio
 
-from uavhsi.arrays import Floats, Ints, PathLike
+from uavhsi.arrays import Array, Bools, Floats, Ints, PathLike
 from uavhsi.cube.arrays import array_raster, is_array
 from uavhsi.cube.coverage import Runs, cover
 from uavhsi.cube.pixels import State
 from uavhsi.engine.applicability import LAYERS
 from uavhsi.errors import InputError
 from uavhsi.field.extraction import report_statuses, share, statuses, trimmed
+from uavhsi.field.verdicts import NO_CROP_SHARE, with_remark, with_verdict
 from uavhsi.io.rasters.formats import open_raster
 from uavhsi.io.rasters.grid import Window
 from uavhsi.io.rasters.raster import Raster
+from uavhsi.io.rasters.writers import GEOTIFF
 from uavhsi.io.tables import cells
 from uavhsi.io.tables.places import read_places
 from uavhsi.io.tables.reading import Table
+from uavhsi.mapping.screening import NO_CROP, tag_suffix
 from uavhsi.parallel import in_parallel
 
 if TYPE_CHECKING:
     from xarray import DataArray
 
+Map = Union[PathLike, "DataArray"]
+
 MAX_LAYERS = 100
 _BATCH_PIXELS = 2**20
+#: The kinds of pixel that a map has judged. The others are 0.
+_BARE, _UNLIKE, _ALIKE = 1, 2, 3
+
+
+class Trait(NamedTuple):
+    """A trait's bands in a map. Only a map with limits has more than its `shown` band."""
+
+    name: str
+    shown: int
+    unscreened: int | None = None
+    dissimilarity: int | None = None
+    #: From the map's tags. A map of 0.1.0 has no basis, and all its pixels count.
+    basis: str = "ground"
+    status: str = ""
 
 
 def zonal(
-    trait_map: "PathLike | DataArray",
+    trait_map: Map | Sequence[Map],
     plots: Table,
     *,
     buffer: float | None = None,
@@ -38,110 +58,213 @@ def zonal(
     percentiles: Sequence[float] = (10, 25, 75, 90),
     crs: object = None,
 ) -> pd.DataFrame:
-    """The plots, with their own fields and geometry, and the statistics of the pixels in each.
+    """The statistics of a map's pixels within each plot, beside the plot's own fields.
 
-    The first band gives ``mean``, ``median``, ``sd``, ``min``, ``max``, ``p10``…, ``count`` and
-    ``cover``, the share of the plot with a value. Other bands give ``NAME_mean`` and so on.
-    On a map with limits, pixels outside them count too, and ``applicable`` is the share within.
+    For a trait of the leaves they are those of the crop. For a trait of the ground area, the gaps
+    in a plot count as zero. A plot that the map mostly refuses is never ``ok``.
 
-    Args:
-        buffer: Metres. It shrinks polygons if negative, and is a radius around points.
-        exclude: Polygons whose pixels are left out.
-        crs: The CRS of the plots, if their file does not say.
+    Parameters
+    ----------
+    trait_map : path or DataArray, or a list of them
+        A list gives one long table, with a row for each map, trait and plot.
+    plots : table or path
+        Polygons, or points.
+    buffer : float, optional
+        Metres. It shrinks polygons if negative, and is a radius around points. By default,
+        polygons follow their own ``buffer`` field, if they have one.
+    exclude : table or path, optional
+        Polygons whose pixels are left out.
+    percentiles : list of float
+        From 0 to 100.
+    crs : CRS or EPSG code, optional
+        The CRS of the plots, if their file does not say.
+
+    Returns
+    -------
+    geopandas.GeoDataFrame
+        With ``mean``, ``sd``, ``median``, ``min``, ``max``, ``p10``…, ``count``, ``cover`` (the
+        share of the plot that has a value in the map) and ``status``. A map with limits adds
+        ``applicable``, the share of the crop that is like the training samples. Further traits of
+        one map give ``NAME_mean`` and so on. A long table has ``map``, ``date``, ``trait`` and
+        ``unit`` instead.
+
+    Examples
+    --------
+    >>> table = uavhsi.zonal("sample_cubes/truth.tif", "sample_cubes/plots.geojson", buffer=-0.2)
+    >>> table["status"].unique().tolist()
+    ['ok']
     """
     if not all(0 <= percentile <= 100 for percentile in percentiles):
         raise InputError("Percentiles must lie between 0 and 100.")
-    raster, names = _opened(trait_map)
+    is_long = isinstance(trait_map, Sequence) and not isinstance(trait_map, str)
+    tables = []
+    for source in trait_map if is_long else [trait_map]:  # type: ignore[union-attr]
+        raster, names, tags = _opened(source)
+        places = read_places(plots, raster.grid, raster.name, crs)
+        shapes = trimmed(places, raster.grid, raster.name, buffer, exclude, crs)
+        runs, beyond = cover(shapes, raster.grid)
+        sizes = runs.sizes(len(shapes))
+        wide: dict[str, Any] = {}
+        for number, trait in enumerate(_traits(names, tags)):
+            columns, seen, crop = _statistics(raster, trait, runs, len(shapes), percentiles)
+            status = _seen_status(places.shapes, seen, sizes, beyond)
+            if "applicable" in columns:
+                status = with_verdict(status, share(crop, sizes), columns["applicable"], seen > 0)
+            status = with_remark(status, seen > 0, trait.status)
+            columns["status"] = status
+            if is_long or number == 0:
+                report_statuses(status, places.name)
+            if is_long:
+                labels = {"map": raster.name, "date": tags.get("date") or None}
+                labels |= {
+                    "trait": trait.name,
+                    "unit": tags.get(f"unit{tag_suffix(trait.shown)}", ""),
+                }
+                tables.append(cells.with_columns(places.table, labels | columns))
+            prefix = f"{trait.name}_" if number else ""
+            wide |= {prefix + label: values for label, values in columns.items()}
+        if not is_long:
+            return cells.with_columns(places.table, wide)
+    if not tables:
+        raise InputError("Give at least one map.")
+    return pd.concat(tables, ignore_index=True)
+
+
+def _opened(source: Any) -> tuple[Raster, list[str], dict[str, str]]:
+    """The map, the names of its bands, and its tags."""
+    raster: Raster
+    if is_array(source):
+        array = source.expand_dims("layer") if source.ndim == 2 else source
+        array = array.transpose(..., "y", "x")
+        raster = array_raster(array)
+        names = [str(name) for name in array[array.dims[0]].values]
+        tags = dict(source.attrs)
+    else:
+        raster = open_raster(source)
+        names = list(getattr(raster, "descriptions", [None] * raster.count))
+        tags = _tags(raster)
     if raster.count > MAX_LAYERS:
         raise InputError(
             f"{raster.name} has more than {MAX_LAYERS} bands. For the spectra of plots, use "
             "`uavhsi extract`."
         )
-    places = read_places(plots, raster.grid, raster.name, crs)
-    shapes = trimmed(places, raster.grid, raster.name, buffer, exclude, crs)
-    runs, beyond = cover(shapes, raster.grid)
-    labels = ["count", "mean", "sd", "median", "min", "max", *(f"p{p:g}" for p in percentiles)]
-    bands = sorted({band for _, *pair in _traits(names) for band in pair if band is not None})
-    found = np.full((len(bands), len(labels), len(shapes)), np.nan)
-    found[:, 0] = 0
-    work = partial(_batch, raster, np.array(bands), [50, 0, 100, *percentiles])
-    for owners, statistics in in_parallel(work, runs.batches(_BATCH_PIXELS // len(bands)), "Plots"):
-        found[:, :, owners] = statistics
-    sizes, added = runs.sizes(len(shapes)), dict[str, Any]()
-    for number, (name, band, applicable) in enumerate(_traits(names)):
-        columns: dict[str, Any] = dict(zip(labels, found[bands.index(band)]))
-        count = columns.pop("count").astype(np.int64)
-        columns |= {"count": count, "cover": share(count, sizes)}
-        if applicable is not None:
-            columns["applicable"] = found[bands.index(applicable), labels.index("mean")]
-        added |= {
-            (f"{name}_{label}" if number else label): values for label, values in columns.items()
-        }
+    if not all(names) or len(set(names)) < len(names):
+        names = [f"band{band + 1}" for band in range(raster.count)]
+    return raster, names, tags
+
+
+def _tags(raster: Raster) -> dict[str, str]:
+    path = raster.files[-1]
+    if path.suffix.lower() not in GEOTIFF:
+        return {}
+    with rasterio.open(path) as dataset:
+        units = {f"unit{tag_suffix(band)}": unit or "" for band, unit in enumerate(dataset.units)}
+        return dataset.tags() | units
+
+
+def _traits(names: list[str], tags: dict[str, str]) -> list[Trait]:
+    band = {name: number for number, name in enumerate(names)}
+    limited = [name for name in names if all(f"{name}_{layer}" in band for layer in LAYERS)]
+    helpers = {f"{name}_{layer}" for name in limited for layer in LAYERS}
+    traits = []
+    for name in names:
+        if name in helpers:
+            continue
+        trait = Trait(name, band[name], status=tags.get(f"status{tag_suffix(band[name])}", ""))
+        if name in limited:
+            trait = trait._replace(
+                unscreened=band[f"{name}_unscreened"],
+                dissimilarity=band[f"{name}_dissimilarity"],
+                basis=tags.get(f"basis{tag_suffix(band[name])}", "ground"),
+            )
+        traits.append(trait)
+    return traits
+
+
+def _statistics(
+    raster: Raster, trait: Trait, runs: Runs, plots: int, percentiles: Sequence[float]
+) -> tuple[dict[str, Any], Ints, Ints]:
+    """The columns; and how many of each plot's pixels were judged, and hold crop."""
+    labels = ["mean", "sd", "median", "min", "max", *(f"p{p:g}" for p in percentiles)]
+    found = np.full((len(labels), plots), np.nan)
+    counts = np.zeros((5, plots), np.int64)
+    work = partial(_batch, raster, trait, np.array([50, 0, 100, *percentiles]) / 100)
+    for owners, statistics, tallies in in_parallel(work, runs.batches(_BATCH_PIXELS), "Plots"):
+        found[:, owners] = statistics
+        counts[:, owners] = tallies
+    counted, shown, seen, crop, alike = counts
+    columns: dict[str, Any] = dict(zip(labels, found))
+    columns |= {"count": counted, "cover": share(shown, runs.sizes(plots))}
+    if trait.dissimilarity is not None:
+        columns["applicable"] = share(alike, crop)
+    return columns, seen, crop
+
+
+def _seen_status(shapes: Array, seen: Ints, sizes: Ints, beyond: Bools) -> Array:
     counts = np.zeros((len(shapes), len(State)), np.int64)
     # A map does not say why a pixel is empty, and masked soil is no fault of the plot.
-    counts[:, State.OK], counts[:, State.MASKED] = added["count"], sizes - added["count"]
-    status = statuses(places.shapes, counts, beyond)
-    added["status"] = np.where(status == "masked", "no data", status)
-    report_statuses(added["status"], places.name)
-    return cells.with_columns(places.table, added)
+    counts[:, State.OK] = seen
+    counts[:, State.MASKED] = sizes - seen
+    status = statuses(shapes, counts, beyond)
+    return np.where(status == "masked", "no data", status)
 
 
-def _opened(source: Any) -> tuple[Raster, list[str]]:
-    raster: Raster
-    if is_array(source):
-        array = source.expand_dims("layer") if source.ndim == 2 else source
-        array = array.transpose(..., "y", "x")
-        raster, names = array_raster(array), [str(name) for name in array[array.dims[0]].values]
-    else:
-        raster = open_raster(source)
-        names = list(getattr(raster, "descriptions", [None] * raster.count))
-    distinct = all(names) and len(set(names)) == len(names)
-    return raster, names if distinct else [f"band{band + 1}" for band in range(raster.count)]
-
-
-def _traits(names: list[str]) -> list[tuple[str, int, int | None]]:
-    """Each trait, the band to read it from, and the band that says where its model applies.
-
-    Blanked pixels count too: a plot's mean without its sparse patches would be too high.
-    """
-    band = {name: number for number, name in enumerate(names)}
-    helpers = {
-        f"{name}_{layer}" for name in names for layer in LAYERS if f"{name}_unscreened" in band
-    }
-    return [
-        (name, band.get(f"{name}_unscreened", band[name]), band.get(f"{name}_applicable"))
-        for name in names
-        if name not in helpers
-    ]
-
-
-def _batch(
-    raster: Raster, bands: Ints, percentiles: list[float], runs: Runs
-) -> tuple[Ints, Floats]:
+def _batch(raster: Raster, trait: Trait, shares: Floats, runs: Runs) -> tuple[Ints, Floats, Ints]:
+    """The plots, their statistics, and their pixels: counted, shown, seen, of crop, and alike."""
     runs = runs.take(np.argsort(runs.owner, kind="stable"))
-    owners, sizes = np.unique(runs.owner), runs.sizes(0)
-    values = np.hstack(
-        [_values(raster, bands, *piece.pixels()[1:]) for piece in runs.pieces(2 * _BATCH_PIXELS)]
+    owners = np.unique(runs.owner)
+    pieces = [_pixels(raster, trait, piece) for piece in runs.pieces(2 * _BATCH_PIXELS)]
+    values, kinds, shown = map(np.concatenate, zip(*pieces))
+    del pieces
+    ends = np.cumsum(runs.sizes(0)[owners])
+    found = np.full((2 + len(shares), len(owners)), np.nan)
+    tallies = np.zeros((5, len(owners)), np.int64)
+    for at, own in enumerate(map(slice, np.r_[0, ends[:-1]], ends)):
+        plot = values[own]
+        kind = kinds[own]
+        seen = np.count_nonzero(kind)
+        crop = np.count_nonzero(kind >= _UNLIKE)
+        alike = np.count_nonzero(kind == _ALIKE)
+        if trait.basis == "leaf":  # what is unlike the samples counts where there is little else
+            plot[kind < (_ALIKE if 2 * alike >= crop else _UNLIKE)] = np.nan
+        plot.sort()  # in place, as a plot may be the whole map; NaN goes last
+        count = int(plot.searchsorted(plot.dtype.type(np.nan)))
+        if crop < NO_CROP_SHARE * seen:
+            count = 0
+        tallies[:, at] = count, np.count_nonzero(shown[own]), seen, crop, alike
+        if count:
+            found[:, at] = _described(plot[:count], shares)
+    return owners, found, tallies
+
+
+def _pixels(raster: Raster, trait: Trait, runs: Runs) -> tuple[Floats, Ints, Bools]:
+    """Each pixel's value and kind, and whether the map shows it."""
+    _, rows, cols = runs.pixels()
+    if trait.dissimilarity is None:
+        values = _values(raster, np.array([trait.shown]), rows, cols)[0]
+        shown = np.isfinite(values)
+        return values, shown * np.uint8(_ALIKE), shown
+    bands = np.array([trait.shown, trait.dissimilarity, trait.unscreened])
+    first, dissimilarity, values = _values(raster, bands, rows, cols)
+    kinds = np.zeros(len(rows), np.uint8)
+    for kind, upto in ((_BARE, np.inf), (_UNLIKE, NO_CROP - 1), (_ALIKE, 1)):
+        kinds[dissimilarity <= upto] = kind
+    return values.copy(), kinds, np.isfinite(first)
+
+
+def _described(ordered: Floats, shares: Floats) -> list[float]:
+    """The mean, the standard deviation and the quantiles of sorted values."""
+    count = len(ordered)
+    mean = ordered.mean(dtype=float)
+    squares = sum(
+        np.square(ordered[start : start + _BATCH_PIXELS] - mean).sum()
+        for start in range(0, count, _BATCH_PIXELS)
     )
-    found = np.full((len(values), 3 + len(percentiles), len(owners)), np.nan)
-    shares = np.array(percentiles) / 100
-    for band, layer in enumerate(values):
-        for at, plot in enumerate(np.split(layer, np.cumsum(sizes[owners])[:-1])):
-            plot.sort()  # in place, as a plot may be the whole map; NaN goes last
-            found[band, 0, at] = count = int(plot.searchsorted(plot.dtype.type(np.nan)))
-            if count:
-                mean, rank = plot[:count].mean(dtype=float), shares * (count - 1)
-                squares = sum(
-                    np.square(plot[start : min(start + _BATCH_PIXELS, count)] - mean).sum()
-                    for start in range(0, count, _BATCH_PIXELS)
-                )
-                low, high = plot[rank.astype(int)], plot[np.ceil(rank).astype(int)]
-                found[band, 1:, at] = (
-                    mean,
-                    np.sqrt(squares / (count - 1)) if count > 1 else np.nan,
-                    *(low + (high - low) * (rank % 1)),
-                )
-    return owners, found
+    rank = shares * (count - 1)
+    low = ordered[rank.astype(int)]
+    high = ordered[np.ceil(rank).astype(int)]
+    deviation = np.sqrt(squares / (count - 1)) if count > 1 else np.nan
+    return [mean, deviation, *(low + (high - low) * (rank % 1))]
 
 
 def _values(raster: Raster, bands: Ints, rows: Ints, cols: Ints) -> Floats:

@@ -20,7 +20,7 @@ _GREENNESS = (((760, 900), (640, 690), 0.3), ((530, 570), (640, 690), 0.0))
 #: which is the likelier cause for a trait of the leaves.
 _BARE_SAMPLES = {"ground": 0.05, "leaf": 0.2}
 
-#: A narrower gap is a single pixel wide. It mixes leaves and soil, and so counts as crop.
+#: A narrower gap is a single pixel wide. Between drill rows it mixes leaves and soil.
 THIN_GAP = 2
 
 _OF_LEAVES = re.compile(r"spad|cab\b|\blma|\bsla\b|\bewt\b|\bl[cnp]c\b|leaf.?(n\b|nitrogen|chl)")
@@ -70,15 +70,12 @@ def is_green(broad: Floats, weights: Floats | None) -> Bools:
         return np.tensordot(weights.astype(broad.dtype), broad, 1) > 0
 
 
-def crop_pixels(broad: Floats, weights: Floats | None, present: Bools) -> Bools:
-    """Which pixels of (broad bands, ..., rows, columns) are crop."""
-    return present if weights is None else _without_thin_gaps(is_green(broad, weights)) & present
-
-
 def with_gaps(crop: Bools, gap: int) -> Bools:
-    """The stand: the crop and its gaps of under `gap` pixels, over the last two axes."""
-    if gap == THIN_GAP:
+    """The crop and its gaps of under `gap` pixels, over the last two axes."""
+    if gap == 1:
         return crop
+    if gap == THIN_GAP:
+        return _without_thin_gaps(crop)
     from scipy.ndimage import maximum_filter, minimum_filter
 
     grown = maximum_filter(crop, gap, mode="nearest", axes=(-2, -1))

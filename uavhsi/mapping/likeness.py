@@ -49,7 +49,7 @@ def fit_likeness(area: Applicability, typical: Survey, counted: Bools, canopy: b
     points = _polar(area.points.T, weight)
     tolerance = area.limit**2 * np.eye(len(points))
     in_cells = typical.in_cells(counted)
-    filled = in_cells.any(axis=-1)
+    filled = np.asarray(in_cells.any(axis=-1))
     if filled.any():
         cells = mean_over(typical.in_cells(typical.broad), in_cells)[:, filled].astype(float)
         deviations = _polar(cells, weight) - _polar(windows, weight)[:, filled.nonzero()[0]]

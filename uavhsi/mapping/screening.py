@@ -11,7 +11,7 @@ from uavhsi.engine.intervals import COVERAGE
 from uavhsi.engine.operation import run
 from uavhsi.engine.plan import Program, Steps
 from uavhsi.engine.seasons import Reliability
-from uavhsi.mapping.canopy import THIN_GAP, Basis, crop_pixels, with_gaps
+from uavhsi.mapping.canopy import THIN_GAP, Basis, is_green, with_gaps
 from uavhsi.mapping.cells import spread, window_means
 from uavhsi.mapping.likeness import Likeness
 
@@ -20,6 +20,11 @@ NO_CROP = 99.0
 _LARGEST_DISSIMILARITY = 50.0
 #: Half of a 90% interval, in standard deviations.
 NORMAL_BOUND = NormalDist().inv_cdf((1 + COVERAGE) / 2)
+
+
+def tag_suffix(band: int) -> str:
+    """The ending of the tags that describe the trait in a map's band, counted from 0."""
+    return f"_band_{band + 1}" if band else ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,16 +85,21 @@ class Screening:
 
     @property
     def reach(self) -> int:
+        return self.values.reach + self._gap_reach
+
+    @property
+    def _gap_reach(self) -> int:
         needs_stand = self.basis == "ground" or self.values.on_windows
         # Thin gaps are closed without a margin, which would decompress a file's blocks again.
-        return self.values.reach + (self.gap - 1 if needs_stand and self.gap > THIN_GAP else 0)
+        return self.gap - 1 if needs_stand and self.gap > THIN_GAP else 0
 
     def __call__(self, read: Floats) -> Floats:
         """From the program's (outputs, rows, columns) to the trait and its `LAYERS`."""
         own, broad = np.split(read, [self.values.program.outputs])
         present = np.isfinite(broad.sum(axis=0))
-        crop = crop_pixels(broad, self.crop_weights, present)
-        stand = with_gaps(crop, self.gap) & present if self.reach else crop
+        green = is_green(broad, self.crop_weights)
+        crop = with_gaps(green, min(self.gap, THIN_GAP)) & present
+        stand = with_gaps(green, self.gap) & present if self._gap_reach else crop
         counted = stand if self.basis == "ground" else crop
         # A window that the user has asked for is taken whole, as `extract` takes it.
         value = self.values(own, stand if self.values.cell > 1 else None)[0]

@@ -10,7 +10,7 @@ from uavhsi.cube.flight import Flight
 from uavhsi.engine.applicability import Applicability
 from uavhsi.engine.plan import Program
 from uavhsi.io.rasters.grid import spread_out
-from uavhsi.mapping.canopy import THIN_GAP, crop_pixels, is_green, with_gaps
+from uavhsi.mapping.canopy import THIN_GAP, is_green, with_gaps
 from uavhsi.mapping.sample_size import cell_side
 from uavhsi.parallel import in_parallel
 
@@ -25,6 +25,8 @@ _ROUNDS = 6
 _BATCH_VALUES = 2**22
 #: Gaps are taken into the stand only if that brings windows this much nearer the samples.
 _NEARER = 0.75
+#: Where thin gaps are such a share of the crop, they are part of it. Fewer are tracks.
+_DRILLED = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +93,10 @@ def survey_flight(
     rows, cols, broad = _rows_with_crop(flight, mask, area, weights, side, step)
     present = np.isfinite(broad).all(axis=0)
     broad = np.where(present, broad, 0)
-    crop = crop_pixels(broad, weights, present)
+    green = is_green(broad, weights) & present
+    closed = with_gaps(green, THIN_GAP) & present
+    thinnest = THIN_GAP if side > 1 and green.sum() < (1 - _DRILLED) * closed.sum() else 1
+    crop = closed if thinnest == THIN_GAP else green
 
     def windows(pixels: np.ndarray) -> np.ndarray:
         lead = pixels.shape[:-3]
@@ -102,12 +107,12 @@ def survey_flight(
     cell = min(cell_side(window) // step, side)
     shared = (windows(rows), windows(cols), windows(broad), windows(crop))
     trials = []
-    for gap in (THIN_GAP, 3, 5, 9, 17) if weights is not None else (THIN_GAP,):
-        if gap == THIN_GAP or gap <= side + 1:
-            stand = windows(with_gaps(crop, gap) & present)
+    for gap in (thinnest, 3, 5, 9, 17) if weights is not None else (1,):
+        if gap == thinnest or gap <= side + 1:
+            stand = windows(with_gaps(green, gap) & present)
             distance = area.nearest(mean_over(shared[2], stand).astype(float))[0]
             distance[stand.mean(axis=1) < 0.5] = np.inf
-            width = gap if gap == THIN_GAP else (gap - 1) * step + 1
+            width = gap if gap == thinnest else (gap - 1) * step + 1
             trials.append(Survey(flight, mask, side, cell, width, *shared, stand, distance))
     chosen = _narrowest_gaps(trials)
     return chosen.take(np.flatnonzero(np.isfinite(chosen.distance)))

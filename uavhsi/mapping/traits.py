@@ -22,7 +22,7 @@ from uavhsi.io.rasters.grid import check_window
 from uavhsi.mapping.canopy import Basis, basis_of
 from uavhsi.mapping.layers import Finish, Layers, check_map_output
 from uavhsi.mapping.planning import plan_map, sliding
-from uavhsi.mapping.screening import NO_CROP, Values
+from uavhsi.mapping.screening import NO_CROP, Values, tag_suffix
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -244,10 +244,10 @@ def _layers(
                 window=window,
                 keep_outside=keep_outside,
             )
-            facts |= planned
+            tags |= {f"{key}{tag_suffix(len(outputs))}": text for key, text in planned.items()}
             finish = screening.values if plain else screening
             own += [] if plain else _limit_outputs(own[0])
-        tags |= {tag_name(key, number): text for key, text in facts.items()}
+        tags |= {_tag_name(key, number): text for key, text in facts.items()}
         outputs += own
         finishes.append(finish)
     program = side_by_side([finish.program for finish in finishes])
@@ -256,7 +256,7 @@ def _layers(
     return Layers(flight, program, condition, tuple(outputs), tags, tuple(finishes))
 
 
-def tag_name(key: str, number: int) -> str:
+def _tag_name(key: str, number: int) -> str:
     """The tags of a map's second model end in ``_2``, and so on."""
     return key if number == 1 else f"{key}_{number}"
 

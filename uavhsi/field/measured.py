@@ -1,0 +1,87 @@
+"""What was measured in each plot, and how much the model owes to having been trained on it."""
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from uavhsi.arrays import Bools, Floats, Ints
+from uavhsi.cube.flight import Flight
+from uavhsi.engine.model import Model
+from uavhsi.engine.seasons import label_key
+from uavhsi.errors import InputError
+from uavhsi.io.tables import cells
+from uavhsi.io.tables.coordinates import coordinate_columns
+from uavhsi.io.tables.places import Places, read_places
+from uavhsi.io.tables.spectra_tables import FLIGHT, Spectra
+
+#: A row within this distance of a training sample is that sample, rounded in a file.
+_SAME_SPECTRUM = 1e-3
+
+
+def measured_in_plots(
+    model: Model, samples: Spectra, flight: Flight, date: str | None, plots: Places, crs: object
+) -> tuple[Floats, Floats]:
+    """Each plot's mean measured value on this flight, and what holding it out adds to its value.
+
+    That is how far the held-out predictions of the plot's samples lie from the model's own. Both
+    are NaN for a plot without samples, and the second where it cannot be known.
+    """
+    count = len(plots.shapes)
+    if cells.key(model.target) not in map(cells.key, samples.fields.columns):
+        return np.full(count, np.nan), np.full(count, np.nan)
+    known = np.isfinite(samples.numbers(model.target))
+    samples = samples.rows(known & _of_flight(samples, flight, date))
+    observed = samples.numbers(model.target)
+    plot = _plot_of(samples, plots, flight, crs) if len(observed) else np.empty(0, int)
+    table = pd.DataFrame({"measured": observed, "shift": _shifts(model, samples, observed)})
+    means = table.groupby(plot).mean().reindex(range(count))
+    return means["measured"].to_numpy(), means["shift"].to_numpy()
+
+
+def _of_flight(samples: Spectra, flight: Flight, date: str | None) -> Bools:
+    """Rows that were extracted from the flight, and others, such as scans, of its date."""
+    blank = pd.Series(index=samples.fields.index, dtype="string")
+    fingerprints = samples.fields.get(FLIGHT, blank).astype("string").fillna("")
+    dates = samples.fields.get("date", blank).astype("string").fillna("").map(label_key)
+    of_date = (dates == label_key(date or "")).to_numpy(bool)
+    if not date:  # an undated row of another flight is not of this one
+        of_date = of_date & (fingerprints == "").to_numpy(bool)
+    return of_date | (fingerprints == flight.fingerprint).to_numpy(bool)
+
+
+def _plot_of(samples: Spectra, plots: Places, flight: Flight, crs: object) -> Ints:
+    """The plot in which each sample lies, or whose ID it has; -1 if there is none."""
+    fields = samples.fields.reset_index(drop=True)
+    plot = np.full(len(fields), -1)
+    if coordinate_columns(fields) and (shapely.get_dimensions(plots.shapes) == 2).any():
+        try:
+            points = read_places(fields, flight.grid, flight.name).shapes
+        except InputError:  # they are in the CRS that was stated for the plots
+            points = read_places(fields, flight.grid, flight.name, crs).shapes
+        sample, within = shapely.STRtree(plots.shapes).query(shapely.centroid(points), "intersects")
+        plot[sample] = within
+        return plot
+    for name in plots.table.columns.intersection(fields.columns):
+        known = cells.labels(plots.table[name])
+        if known.is_unique and known.notna().all():
+            return pd.Index(known).get_indexer(cells.labels(fields[name]))
+    return plot
+
+
+def _shifts(model: Model, samples: Spectra, observed: Floats) -> Floats:
+    """Each sample's held-out prediction less the model's own; 0 for one that was not trained on."""
+    area = model.applicability(samples.wavelengths)
+    if area is None or not model.validated or len(model.plan.inputs) > 1 or not len(observed):
+        return np.full(len(observed), np.nan)
+    from scipy.spatial import KDTree
+
+    broad = area.placing(samples.values)
+    whole = np.isfinite(broad).all(axis=1)
+    distance, nearest = KDTree(area.points).query(broad[whole])
+    known = np.where(np.isnan(area.observed[nearest]), observed[whole], area.observed[nearest])
+    fitted = model.program(samples)(samples.values[whole])[:, 0]
+    shifts = np.zeros(len(observed))
+    held_out = known + area.error[nearest]
+    trained = distance < _SAME_SPECTRUM
+    shifts[whole] = np.where(trained, held_out - np.maximum(fitted, model.least), 0)
+    return shifts

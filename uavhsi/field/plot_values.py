@@ -1,0 +1,216 @@
+"""A model's value for each plot, from pieces of the size that the model was trained on."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from uavhsi.arrays import Bools, Floats, Ints
+from uavhsi.cube.coverage import Runs
+from uavhsi.cube.flight import Flight
+from uavhsi.cube.pixels import State
+from uavhsi.engine.affine import Affine
+from uavhsi.engine.applicability import Applicability
+from uavhsi.engine.jit import kernel
+from uavhsi.engine.operation import run
+from uavhsi.engine.plan import Program, fold
+from uavhsi.mapping.canopy import Basis, is_green
+from uavhsi.parallel import in_parallel
+
+#: A plot of up to so many samples is one piece. Plots and crowns differ that much among themselves.
+_ONE_PIECE = 4
+#: Of a larger plot, evenly spread rows with about so many pieces, or pixels, are read.
+_MOST_PIECES = 1_024
+_MOST_PIXELS = 2**15
+_BATCH_VALUES = 2**23
+#: A plot with this much more bare ground than the usual one has a gap that no sample had.
+_UNUSUAL_GAP = 0.2
+_FEWEST_USUAL_PLOTS = 5
+#: Multiples of this spread evenly, and fall in step with no crop's rows.
+_GOLDEN = 0.618034
+
+
+class PlotValues(NamedTuple):
+    """An entry for each plot."""
+
+    value: Floats
+    #: From the training samples, as intervals take it.
+    distance: Floats
+    #: The share of the plot that holds crop, and the share of that which is like the samples.
+    crop: Floats
+    alike: Floats
+    #: (plots, states): how many of the pixels that were read are in each state.
+    counts: Ints
+    #: The strip that supplies most of the plot, or -1.
+    strip: Ints
+
+    @classmethod
+    def blank(cls, plots: int) -> "PlotValues":
+        value, distance, crop, alike = np.full((4, plots), np.nan)
+        counts = np.zeros((plots, len(State)), np.int64)
+        return cls(value, distance, crop, alike, counts, np.full(plots, -1))
+
+
+@dataclass(frozen=True, eq=False)
+class PlotReader:
+    flight: Flight
+    mask: Program | None
+    #: The model, bound to the flight.
+    program: Program
+    area: Applicability | None
+    basis: Basis
+    #: Those of `crop_weights`, and the pixels in one training sample.
+    weights: Floats | None
+    sample: float
+    least: float
+
+    @property
+    def side(self) -> int:
+        return round(self.sample**0.5)
+
+    @property
+    def bands(self) -> Ints:
+        if self.area is None:
+            return self.program.bands
+        return np.union1d(self.program.bands, self.area.placing.bands)
+
+    def values(self, runs: Runs, plots: int) -> PlotValues:
+        pieces = runs.sizes(plots) / self.sample
+        whole = pieces <= _ONE_PIECE
+        most = np.where(whole, _MOST_PIXELS, min(_MOST_PIXELS, _MOST_PIECES * self.sample))
+        stripe = np.where(whole, 1, self.side)[runs.owner]
+        read = most / np.maximum(runs.sizes(plots), 1)
+        first_row = np.full(plots, self.flight.grid.height)
+        np.minimum.at(first_row, runs.owner, runs.row)
+        kept = (runs.row - first_row[runs.owner]) // stripe * _GOLDEN % 1 < read[runs.owner]
+
+        found = PlotValues.blank(plots)
+        halves = np.zeros((2, plots, len(self.bands)), np.float32)
+        batches = runs.take(kept).batches(_BATCH_VALUES // len(self.bands))
+        for owners, part, means in in_parallel(partial(self._batch, whole), batches, "Plots"):
+            halves[:, owners] = means
+            for column, values in zip(found, part):
+                column[owners] = values
+        if self.weights is not None:
+            self._allow_for_gaps(found, whole, halves)
+        return found
+
+    def _batch(self, whole: Bools, runs: Runs) -> tuple[Ints, PlotValues, Floats]:
+        """The plots, their values, and the mean spectra of their bare and their green pixels."""
+        owners, local = np.unique(runs.owner, return_inverse=True)
+        owner, rows, cols = runs._replace(owner=local.astype(np.int32)).pixels()
+        plots = len(owners)
+        bands, state = self.flight.read(rows, cols, Program(self.bands), self.mask)
+        counts = np.bincount(owner * len(State) + state, minlength=plots * len(State))
+        good = (state == State.OK) & np.isfinite(bands.sum(axis=0))
+        green = good & self._green(bands)
+
+        piece, plot_of = self._pieces(owner, rows, cols, good, whole[owners])
+        sums = _sums(bands, np.where(good, 2 * piece + green, -1), 2 * len(plot_of))
+        sums = sums.reshape(len(bands), -1, 2)
+        sizes = np.bincount(piece[good], minlength=len(plot_of))
+        value, distance, leafy = self._judged((sums.sum(axis=2) / sizes).T)
+
+        def total(weights: Floats) -> Floats:
+            return np.bincount(plot_of, weights, plots)
+
+        alike = leafy & (distance <= (self.area.limit if self.area else 0)) & np.isfinite(value)
+        alike_share = _ratio(total(sizes * alike), total(sizes * leafy))
+        if self.basis == "ground":
+            value = np.where(leafy, value, 0)
+            counted = np.isfinite(value)
+        else:  # what is unlike the samples counts only where there is little else
+            counted = np.where(alike_share[plot_of] >= 0.5, alike, leafy & np.isfinite(value))
+        judged = sizes * (counted & leafy)
+        seen = np.bincount(owner[good], minlength=plots)
+        leaves = np.bincount(owner[green], minlength=plots)
+        values = PlotValues(
+            _ratio(total(np.where(counted, sizes * value, 0)), total(sizes * counted)),
+            _ratio(total(judged * distance), total(judged)),
+            _ratio(leaves, seen),
+            alike_share,
+            counts.reshape(plots, -1),
+            self._main_strips(owner, rows, cols, plots),
+        )
+        halves = np.zeros((2, plots, len(bands)))
+        halves[:, plot_of] = sums.transpose(2, 1, 0)  # only a plot that is one piece needs them
+        return owners, values, halves / np.maximum([seen - leaves, leaves], 1)[..., None]
+
+    def _green(self, bands: Floats) -> Bools:
+        if self.weights is None or self.area is None:
+            return np.ones(bands.shape[1], bool)
+        placing = self.area.placing
+        greenness = fold([*placing.steps, Affine.of([self.weights])], len(placing.bands))
+        needed = np.searchsorted(self.bands, placing.bands[greenness.bands])
+        return run(greenness.steps, bands[needed])[0] > 0
+
+    def _pieces(
+        self, owner: Ints, rows: Ints, cols: Ints, good: Bools, whole: Bools
+    ) -> tuple[Ints, Ints]:
+        """The piece of each good pixel, and the plot of each piece. Pieces are nearly square."""
+        sizes = np.bincount(owner[good], minlength=len(whole))
+        counts = np.where(whole, 1, np.maximum(np.round(sizes / self.sample), 1)).astype(int)
+        counts[sizes == 0] = 0
+        stripes = rows // self.side
+        # Every other stripe runs backwards, so that a piece at a stripe's end stays together.
+        order = np.lexsort((rows, np.where(stripes % 2, -cols, cols), stripes, owner))
+        order = order[good[order]]
+        plot = owner[order]
+        rank = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[plot]
+        piece = np.zeros(len(owner), np.int64)
+        piece[order] = (np.cumsum(counts) - counts)[plot] + rank * counts[plot] // sizes[plot]
+        return piece, np.repeat(np.arange(len(whole)), counts)
+
+    def _judged(self, means: Floats) -> tuple[Floats, Floats, Bools]:
+        """The value of each mean spectrum, its distance, and whether it holds leaves."""
+        if not len(means):
+            return np.empty(0), np.empty(0), np.empty(0, bool)
+        spectra = np.zeros((len(means), self.bands[-1] + 1))
+        spectra[:, self.bands] = means
+        value = np.maximum(self.program(spectra)[:, 0], self.least)
+        if self.area is None:
+            return value, np.zeros(len(value)), np.ones(len(value), bool)
+        broad = self.area.placing(spectra).T
+        return value, self.area.nearest(broad)[0], is_green(broad, self.weights)
+
+    def _main_strips(self, owner: Ints, rows: Ints, cols: Ints, plots: int) -> Ints:
+        strips = len(self.flight.strips) + 1
+        supplied = owner * strips + self.flight.strip_at(rows, cols) + 1
+        counts = np.bincount(supplied, minlength=plots * strips).reshape(plots, strips)
+        counts[:, 0] = 0
+        return counts.argmax(axis=1) - 1
+
+    def _allow_for_gaps(self, found: PlotValues, whole: Bools, halves: Floats) -> None:
+        """Half a dense plot beside half a bare one looks like a thin, even one, but is not.
+
+        The model is given the plot's crop with the usual share of bare ground. The rest is a gap.
+        """
+        usual_plots = whole & (found.alike == 1)
+        if usual_plots.sum() >= _FEWEST_USUAL_PLOTS:
+            usual = np.full(len(whole), np.median(found.crop[usual_plots]))
+        else:
+            usual = np.where(usual_plots, found.crop, 1.0)
+        gappy = whole & (found.crop > 0) & (found.crop < (1 - _UNUSUAL_GAP) * usual)
+        share = usual[gappy, None]
+        value, distance, _ = self._judged((1 - share) * halves[0, gappy] + share * halves[1, gappy])
+        stand = found.crop[gappy] / usual[gappy]
+        found.value[gappy] = value * stand if self.basis == "ground" else value
+        found.distance[gappy] = distance
+        found.alike[gappy] = distance <= (self.area.limit if self.area else 0)
+
+
+def _ratio(part: Floats, whole: Floats) -> Floats:
+    return np.divide(part, whole, out=np.full(len(part), np.nan), where=whole > 0)
+
+
+@kernel
+def _sums(values: Floats, owner: Ints, owners: int) -> Floats:
+    """From (bands, pixels) to (bands, owners). Pixels whose owner is -1 are skipped."""
+    sums = np.zeros((len(values), owners))
+    for band in range(len(values)):
+        line, totals = values[band], sums[band]
+        for p in range(len(owner)):
+            if owner[p] >= 0:
+                totals[owner[p]] += line[p]
+    return sums
