@@ -6,10 +6,10 @@ from .cube.arrays import open_cube as open_cube
 from .cube.export import write_cube as write_cube
 from .cube.info import info as info
 from .cube.opening import open_flight as open_flight
+from .demo.campaigns import simulate_study as simulate_study
 from .demo.maize import simulate_maize as simulate_maize
 from .demo.season import simulate_season as simulate_season
 from .demo.studies import run_demo as run_demo
-from .demo.studies import simulate_study as simulate_study
 from .demo.trial import simulate_trial as simulate_trial
 from .engine.catalogue import index_catalogue as index_catalogue
 from .engine.model import Model as Model

@@ -152,7 +152,7 @@ def test_other_band_centres_are_resampled_and_a_short_range_is_refused(cube, tab
 
 
 def test_counts_are_refused_by_a_reflectance_model(trial, model, tmp_path):
-    with pytest.raises(uavhsi.CalibrationError, match=r"--scale.*--panels"):
+    with pytest.raises(uavhsi.CalibrationError, match=r"scale=.*panels="):
         uavhsi.map_trait(model, trial / "flight.hdr", tmp_path / "m.tif")
     with pytest.raises(uavhsi.CalibrationError):
         uavhsi.predict(model, uavhsi.extract(trial / "flight.hdr", trial / "samples.csv"))

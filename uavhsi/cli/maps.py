@@ -115,7 +115,7 @@ def index(
     opening: Settings,
     calibrating: Settings,
     cubes: Annotated[
-        list[str] | None, Argument(metavar="CUBE...", help="ENVI or GeoTIFF files, or a pattern.")
+        list[str] | None, Argument(metavar="CUBE...", help="Cube files, a pattern or a folder.")
     ] = None,
     index: Annotated[
         list[str] | None,

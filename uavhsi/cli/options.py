@@ -17,7 +17,7 @@ Folder = Annotated[Path, option("The folder to write in.", "DIR", "--output", "-
 Overwrite = Annotated[bool, option("Replace existing outputs.", None, "--overwrite")]
 Cubes = Annotated[
     list[str],
-    Argument(metavar="CUBE...", help="ENVI or GeoTIFF files, or a pattern. Several form a mosaic."),
+    Argument(metavar="CUBE...", help="Cube files, a pattern or a folder. Several form a mosaic."),
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 TableFile = Annotated[str, Argument(metavar="TABLE", help="A spectra table.")]

@@ -11,6 +11,8 @@ from uavhsi.findings import ARGUMENT, LOGGER
 
 #: The arguments whose flag is not simply their name.
 _FLAGS = {"average_readings": "average"}
+#: A plain `crs=` is that of the points, so the cube's is advised with its function.
+_CUBE_CRS = re.compile(r"`open_cube\(crs=(?:\.\.\.)?([^`]*)\)`")
 
 
 def wrote(path: Path, detail: str = "") -> None:
@@ -35,7 +37,7 @@ def in_flags(message: str) -> str:
             return name.replace("--", "--no-")
         return name if value in ("", "True") else f"{name} {value}"
 
-    return ARGUMENT.sub(flag, message)
+    return ARGUMENT.sub(flag, _CUBE_CRS.sub(r"`cube_crs=\1`", message))
 
 
 class _InFlags(logging.Formatter):

@@ -183,7 +183,7 @@ def _columns(
 
 
 def _strip_names(flight: Flight, numbers: Ints) -> Array:
-    return np.array([*(strip.name for strip in flight.strips), None], object)[numbers]
+    return np.array([*flight.strip_names, None], object)[numbers]
 
 
 def _rounded(values: Floats) -> Floats:

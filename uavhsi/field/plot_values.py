@@ -101,7 +101,8 @@ class PlotReader:
         owners, local = np.unique(runs.owner, return_inverse=True)
         owner, rows, cols = runs._replace(owner=local.astype(np.int32)).pixels()
         plots = len(owners)
-        bands, state = self.flight.read(rows, cols, Program(self.bands), self.mask)
+        read, strip = self.flight.read_with_strips(rows, cols, Program(self.bands), self.mask)
+        bands, state = read
         counts = np.bincount(owner * len(State) + state, minlength=plots * len(State))
         good = (state == State.OK) & np.isfinite(bands.sum(axis=0))
         green = good & self._green(bands)
@@ -131,7 +132,7 @@ class PlotReader:
             _ratio(leaves, seen),
             alike_share,
             counts.reshape(plots, -1),
-            self._main_strips(owner, rows, cols, plots),
+            self._main_strips(owner, strip, plots),
         )
         halves = np.zeros((2, plots, len(bands)))
         halves[:, plot_of] = sums.transpose(2, 1, 0)  # only a plot that is one piece needs them
@@ -174,9 +175,9 @@ class PlotReader:
         broad = self.area.placing(spectra).T
         return value, self.area.nearest(broad)[0], is_green(broad, self.weights)
 
-    def _main_strips(self, owner: Ints, rows: Ints, cols: Ints, plots: int) -> Ints:
-        strips = len(self.flight.strips) + 1
-        supplied = owner * strips + self.flight.strip_at(rows, cols) + 1
+    def _main_strips(self, owner: Ints, strip: Ints, plots: int) -> Ints:
+        strips = len(self.flight.strip_names) + 1
+        supplied = owner * strips + strip + 1
         counts = np.bincount(supplied, minlength=plots * strips).reshape(plots, strips)
         counts[:, 0] = 0
         return counts.argmax(axis=1) - 1

@@ -9,7 +9,6 @@ import pandas as pd
 import rasterio
 
 from uavhsi.arrays import Array, Bools, Floats, Ints, PathLike
-from uavhsi.cube.arrays import array_raster, is_array
 from uavhsi.cube.coverage import Runs, cover
 from uavhsi.cube.pixels import State
 from uavhsi.engine.applicability import LAYERS
@@ -20,6 +19,7 @@ from uavhsi.io.rasters.formats import open_raster
 from uavhsi.io.rasters.grid import Window
 from uavhsi.io.rasters.raster import Raster
 from uavhsi.io.rasters.writers import GEOTIFF
+from uavhsi.io.rasters.xarrays import array_raster, is_array
 from uavhsi.io.tables import cells
 from uavhsi.io.tables.places import read_places
 from uavhsi.io.tables.reading import Table
@@ -141,23 +141,23 @@ def _opened(source: Any) -> tuple[Raster, list[str], dict[str, str]]:
         tags = dict(source.attrs)
     else:
         raster = open_raster(source)
-        names = list(getattr(raster, "descriptions", [None] * raster.count))
+        names = list(raster.descriptions)
         tags = _tags(raster)
     if raster.count > MAX_LAYERS:
         raise InputError(
             f"{raster.name} has more than {MAX_LAYERS} bands. For the spectra of plots, use "
             "`uavhsi extract`."
         )
-    if not all(names) or len(set(names)) < len(names):
+    if not all(names) or len(set(names)) < raster.count:
         names = [f"band{band + 1}" for band in range(raster.count)]
     return raster, names, tags
 
 
 def _tags(raster: Raster) -> dict[str, str]:
-    path = raster.files[-1]
-    if path.suffix.lower() not in GEOTIFF:
+    paths = [path for path in raster.files if path.suffix.lower() in GEOTIFF]
+    if not paths:
         return {}
-    with rasterio.open(path) as dataset:
+    with rasterio.open(paths[0]) as dataset:
         units = {f"unit{tag_suffix(band)}": unit or "" for band, unit in enumerate(dataset.units)}
         return dataset.tags() | units
 

@@ -13,8 +13,7 @@ _LEAST_SCAN_PIXELS = 9
 
 def sample_pixels(model: Model, grid: Grid) -> float:
     """How many of the grid's pixels make one training sample."""
-    east, north = grid.metres_per_unit()
-    pixel_area = abs(grid.transform.determinant) * east * north
+    pixel_area = grid.pixel_area
     counted = model.domains[0].pixels if model.domains else 1
     if model.sample_area and grid.placed:
         return max(model.sample_area / pixel_area, 1.0)

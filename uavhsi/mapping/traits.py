@@ -11,7 +11,7 @@ import numpy as np
 from uavhsi.arrays import Floats, PathLike
 from uavhsi.cube.arrays import Cubes, as_flight
 from uavhsi.cube.flight import Flight
-from uavhsi.cube.two_dates import TwoDates
+from uavhsi.cube.series import series_of
 from uavhsi.engine.applicability import LAYERS
 from uavhsi.engine.model import Model, load_model
 from uavhsi.engine.plan import Output, Program, side_by_side
@@ -158,7 +158,7 @@ def trait_layers(
 
 
 def flights_of(cube: Cubes, second: Cubes | None) -> Flight:
-    return as_flight(cube) if second is None else TwoDates.pair(as_flight(cube), as_flight(second))
+    return series_of([as_flight(date) for date in (cube, second) if date is not None])
 
 
 def load_models(models: Models) -> list[Model]:
@@ -169,9 +169,8 @@ def load_models(models: Models) -> list[Model]:
 
 def bound(model: Model, flight: Flight) -> Program:
     """The model on the flight's bands, once the flight is known to be on the model's scale."""
-    dates = [flight, flight.later] if isinstance(flight, TwoDates) else [flight]
-    program = model.program(*dates)
-    for date in dates:
+    program = model.program(*flight.dates)
+    for date in flight.dates:
         for strip in date.strips:
             model.check_values(strip.sample, strip.name)
     if not model.validated:
@@ -182,10 +181,7 @@ def bound(model: Model, flight: Flight) -> Program:
 
 def reliability_on(model: Model, flight: Flight, date: str | None) -> Reliability:
     found = model.reliability(
-        flight.wavelengths,
-        flight=getattr(flight, "fingerprint", ""),
-        date=date,
-        sensor=getattr(flight, "sensor", ""),
+        flight.wavelengths, flight=flight.fingerprint, date=date, sensor=flight.sensor
     )
     if not found.sampled:
         text = f"{model.target} in {date or flight.name}: {found.status}."
