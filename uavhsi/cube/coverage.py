@@ -80,10 +80,8 @@ def buffered(shapes: Array, metres: float | Array, grid: Grid) -> Array:
 
 def ground_areas(shapes: Array, grid: Grid, window: int = 1) -> Floats:
     """The square metres of each polygon, or of the window around each point."""
-    areas = np.where(
-        is_point(shapes), window**2 * abs(grid.transform.determinant), shapely.area(shapes)
-    )
-    return areas * np.prod(grid.metres_per_unit())
+    pixels = shapely.area(shapes) / abs(grid.transform.determinant)
+    return np.where(is_point(shapes), window**2, pixels) * grid.pixel_area
 
 
 def is_point(shapes: Array) -> Bools:

@@ -206,8 +206,8 @@ def _remarked(status: Array, rows: Bools, remark: str) -> Array:
 def _origin(flight: Flight, kind: str) -> dict[str, Any]:
     """The columns that say what the spectra came from."""
     origin = {
-        columns.FLIGHT: getattr(flight, "fingerprint", ""),
-        columns.SENSOR: getattr(flight, "sensor", ""),
+        columns.FLIGHT: flight.fingerprint,
+        columns.SENSOR: flight.sensor,
     }
     origin |= widths_column(flight.wavelengths, flight.fwhm)
     if kind != "reflectance":
@@ -357,7 +357,7 @@ def stack_tables(*tables: Table) -> pd.DataFrame:
         if 2 * len(shared) < len(parts[0].wavelengths):
             raise WavelengthError(
                 f"{part.name} has other bands ({describe_range(part.wavelengths)}) than "
-                f"{parts[0].name}. Resample one to the other's with `uavhsi spectra`."
+                f"{parts[0].name}. Resample one to the other's bands first, with `uavhsi spectra`."
             )
     lost = max(len(part.wavelengths) for part in parts) - len(shared)
     if lost:

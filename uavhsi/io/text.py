@@ -1,6 +1,7 @@
 """Text files, in the encodings that spreadsheets and instruments write."""
 
 import codecs
+import io
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -20,6 +21,7 @@ _WIDE = ("utf-16", "utf-16-le")
 #: Windows' code pages for western, Chinese and Cyrillic text. The first wins where all make sense.
 _CODE_PAGES = ("cp1252", "gbk", "cp1251")
 _LONG_ASCII = re.compile(rb"(?<=[\t-~]{8})[\t-~]+(?=[\t-~]{8})")
+_LONE_RETURN = re.compile(rb"\r(?!\n)")
 
 
 class Stated(NamedTuple):
@@ -108,9 +110,11 @@ def encoding_of(content: bytes) -> str:
     from charset_normalizer import from_bytes
 
     stated = STATED.get().encoding
-    choices = _WIDE if b"\0" in content else ("utf-8", *([stated] if stated else _CODE_PAGES))
+    is_wide = b"\0" in content
+    choices = _WIDE if is_wide else ("utf-8", *([stated] if stated else _CODE_PAGES))
     # ASCII reads alike in every encoding, and would drown the few words that tell.
-    words = _LONG_ASCII.sub(b"\n", content)
+    lines = [content] if is_wide else [line for line in io.BytesIO(content) if not line.isascii()]
+    words = _LONG_ASCII.sub(b"\n", b"".join(lines))
     chaos = {
         codecs.lookup(name).name: match.chaos
         for match in from_bytes(words, cp_isolation=list(choices), threshold=math.inf)
@@ -120,12 +124,17 @@ def encoding_of(content: bytes) -> str:
     return "utf-8" if "utf-8" in chaos else min(choices, key=lambda name: chaos.get(name, math.inf))
 
 
-def read_text(path: PathLike, limit: int) -> str:
+def read_utf8(path: PathLike, limit: int) -> bytes:
+    """A text file as UTF-8, with a line feed in each line's end. Large tables need no copy."""
     content = existing_file(path, limit).read_bytes()
-    is_plain = content.isascii() and b"\0" not in content
-    text = content.decode("ascii" if is_plain else encoding_of(content), errors="replace")
-    if "\0" in text:
+    if not content.isascii() or b"\0" in content:
+        encoding = encoding_of(content)
+        if encoding != "utf-8":
+            content = content.decode(encoding, errors="replace").encode()
+    if b"\0" in content:
         raise InputError(f"{path} is not a text file. Save it as UTF-8 text or CSV.")
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.removeprefix("\ufeff")
+    return _LONE_RETURN.sub(b"\n", content) if b"\r" in content else content
+
+
+def read_text(path: PathLike, limit: int) -> str:
+    return read_utf8(path, limit).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")

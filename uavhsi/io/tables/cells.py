@@ -16,6 +16,7 @@ MISSING |= {"n.d.", "#n/a", "#nv", "#div/0!", "#value!", "#num!", "#ref!", "<na>
 #: Spreadsheets run a cell that starts like this as a formula, unless an apostrophe precedes it.
 FORMULA = r"'*(?:[=@\t\r]|[-+](?![\d.,\s]*$))"
 
+_ESCAPED = re.compile(f"'{FORMULA}")
 _IDENTIFIER = re.compile(
     r"(?i)(?:.*[\s_.-]|sample|plot|tree|point)?(?:id|no\.?|nr\.?|code|name|label)"
     r"|sample|plot|tree|point|crown|tag"
@@ -27,6 +28,11 @@ _GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:{1}\d{{3}})+(?:{0}\d*)?"
 def key(name: object) -> str:
     """A column's name without case, spacing or punctuation."""
     return re.sub(r"[\W_]+", "", str(name).casefold())
+
+
+def unescaped(text: str) -> str:
+    """Text without the apostrophe that kept a spreadsheet from running it."""
+    return text[1:] if _ESCAPED.match(text) else text
 
 
 def find_column(table: pd.DataFrame, name: str, where: str) -> str:
@@ -78,19 +84,28 @@ def _parsed(text: pd.Series, decimal: str, index: pd.Index) -> pd.Series:
 
 def decimal_mark(cells: pd.DataFrame) -> str | None:
     """The mark that the table's own unambiguous columns use, if they agree."""
-    proven = {marks[0] for _, column in cells.items() if len(marks := _marks(_plain(column))) == 1}
+    possible = [_marks(_plain(column.drop_duplicates())) for _, column in cells.items()]
+    proven = {marks[0] for marks in possible if len(marks) == 1}
     return proven.pop() if len(proven) == 1 else None
 
 
 def typed(cells: pd.Series, decimal: str | None, where: str) -> pd.Series:
     """Numbers if the column holds numbers and nothing is lost by it; otherwise its text."""
-    words = cells.str.strip().str.replace(f"^'(?={FORMULA})", "", regex=True)
+    codes, distinct = pd.factorize(cells)
+    values = _typed(pd.Series(distinct, name=cells.name), decimal, where)
+    return values.take(codes).set_axis(cells.index)
+
+
+def _typed(cells: pd.Series, decimal: str | None, where: str) -> pd.Series:
+    words = cells.str.strip().map(unescaped)
     words = words.where(words != "")
+    if is_identifier(cells.name):
+        return words
     text = _plain(cells)
-    if text.str.lower().isin(["true", "false"]).all() and len(text) == len(cells) > 0:
+    if len(text) == len(cells) > 0 and text.str.lower().isin(["true", "false"]).all():
         return text.str.lower() == "true"
     marks = _marks(text)
-    if not marks or is_identifier(cells.name) or text.str.match(r"0\d|\d{16}\d*$").any():
+    if not marks or text.str.match(r"0\d|\d{16}\d*$").any():  # 007, or more than a float holds
         return words
     if len(marks) == 2 and text.str.contains("[.,]").any():  # such as 1,234 or 1.234
         if decimal is None and text.str.contains(",").any():

@@ -13,6 +13,8 @@ from uavhsi.io.tables import cells
 
 #: A code repeats one digit (-9999, -99.9, 7777), or is the end of a 16-bit or 32-bit integer.
 _CODE = re.compile(r"(\d)\1+|9|3276[78]|65535|214748364[78]")
+#: No code is nearer to zero than -9, but for -1.
+SMALLEST_CODE = 9
 #: From here on lie the ends of floating-point types, such as -3.4e38.
 _HUGE = 1e20
 #: A positive code has at least three digits, as 99 and 88 are everyday readings.
@@ -31,13 +33,13 @@ _ENOUGH, _RARE = 12, 0.05
 def _looks_like_code(value: float) -> bool:
     if abs(value) >= _HUGE:
         return True
-    if 0 <= value < _LEAST_POSITIVE_CODE or -9 < value < 0:
+    if 0 <= value < _LEAST_POSITIVE_CODE or -SMALLEST_CODE < value < 0:
         return False
     return bool(_CODE.fullmatch(f"{abs(value):.10g}".replace(".", "")))
 
 
 def _candidates(values: Floats) -> Floats:
-    distinct = np.unique(values[np.abs(values) >= 9])
+    distinct = np.unique(values[(values <= -SMALLEST_CODE) | (values >= _LEAST_POSITIVE_CODE)])
     return distinct[np.array([_looks_like_code(value) for value in distinct.tolist()], bool)]
 
 
@@ -56,10 +58,9 @@ def missing_codes(values: Floats) -> Floats:
 
 def without_band_codes(values: Floats, where: str) -> Floats:
     """Spectra with NaN in place of each code."""
-    extreme = np.abs(values) >= 9
-    if not extreme.any():
+    codes = _candidates(values)
+    if len(codes) == 0:
         return values
-    codes = _candidates(values[extreme])
     level = typical_brightness(np.where(np.isin(values, codes), np.nan, values))
     codes = codes[np.abs(codes) > _APART * level]
     return _blanked(values, codes, "the bands", where)

@@ -14,7 +14,7 @@ from uavhsi.io.levels import BRIGHTEST, brightness, scale_factor, typical_bright
 from uavhsi.io.tables import cells
 from uavhsi.io.tables.band_columns import band_columns, numbered_columns
 from uavhsi.io.tables.ids import comparable, shared_id
-from uavhsi.io.tables.measurements import measurements, without_band_codes
+from uavhsi.io.tables.measurements import SMALLEST_CODE, measurements, without_band_codes
 from uavhsi.io.tables.reading import Table, read_table, table_name
 from uavhsi.io.tables.wavelength_lists import Wavelengths, read_wavelengths
 from uavhsi.wavelengths import (
@@ -227,7 +227,8 @@ def load_spectra(
     frame = read_table(table)
     at, centres = _band_positions(list(frame.columns), wavelengths, name)
     check_band_count(len(at), name)
-    block = frame.iloc[:, at]
+    is_one_run = at[-1] - at[0] + 1 == len(at)
+    block = frame.iloc[:, at[0] : at[-1] + 1] if is_one_run else frame.iloc[:, at]
     if all(kind.kind in "fiu" for kind in set(block.dtypes)):
         values = block.to_numpy(float, na_value=np.nan)
     else:
@@ -240,8 +241,12 @@ def assembled(
     name: str, fields: pd.DataFrame, centres: Floats, values: Floats, scale: float | None
 ) -> Spectra:
     """Spectra without empty bands, in ascending order, with one detector in any overlap."""
-    values = without_band_codes(np.where(np.isfinite(values), values, np.nan), name)
-    empty = np.isnan(values).all(axis=0)
+    lowest = np.fmin.reduce(values, axis=0, initial=np.nan)
+    highest = np.fmax.reduce(values, axis=0, initial=np.nan)
+    empty = np.isnan(lowest)
+    if (np.fmax(-lowest, highest) >= SMALLEST_CODE).any():  # a large clean table is not copied
+        values = without_band_codes(np.where(np.isfinite(values), values, np.nan), name)
+        empty = np.isnan(values).all(axis=0)
     if empty.all():
         raise InputError(f"{name} has no spectra: its band columns are empty. Check its 'status'.")
     if empty.any():
@@ -260,7 +265,8 @@ def assembled(
             f"{name}: its detectors overlap, and join at {listing(map(band_name, joins))} nm.",
             subject=name,
         )
-    values = values[:, present[order]]
+    if not np.array_equal(present[order], np.arange(len(centres))):
+        values = values[:, present[order]]
     if scale is not None:
         values = values * scale_factor(scale)
     elif VALUES not in fields:

@@ -9,22 +9,40 @@ import numpy as np
 import pandas as pd
 
 from uavhsi.arrays import Floats
-from uavhsi.errors import InputError, notice
+from uavhsi.errors import InputError
+from uavhsi.findings import notice
 from uavhsi.io.levels import scale_factor
-from uavhsi.io.rasters.envi import find_header, open_envi
-from uavhsi.io.rasters.envi_header import read_header
+from uavhsi.io.rasters.envi import find_data, find_header
+from uavhsi.io.rasters.envi_header import Header, read_header
 from uavhsi.io.rasters.raster import to_nanometres
 from uavhsi.io.tables import cells
-from uavhsi.io.tables.band_columns import band_columns
-from uavhsi.io.tables.curves import MAX_CURVE_BYTES, read_columns
-from uavhsi.io.tables.reading import parse_table, read_table
-from uavhsi.io.tables.spectra_tables import JOINS, Spectra, assembled, load_spectra
+from uavhsi.io.tables.band_columns import band_columns, numbered_columns
+from uavhsi.io.tables.exports import rows_of_numbers
+from uavhsi.io.tables.reading import read_delimited, read_table
+from uavhsi.io.tables.spectra_tables import (
+    JOINS,
+    LEFT_OUT,
+    Spectra,
+    assembled,
+    load_spectra,
+    widths_column,
+)
+from uavhsi.io.tables.wavelength_lists import Wavelengths
 from uavhsi.io.text import existing_file, read_text
-from uavhsi.wavelengths import band_name, check_band_count, nanometres_per_unit
+from uavhsi.wavelengths import band_name, check_band_count, nanometres_per_unit, number_in_name
 
-_ASD_MAGIC = re.compile(rb"ASD|as[1-9]")
+MAX_SCAN_BYTES = 64 * 2**20
+LIBRARIES = (".sli", ".spec")
+
+_ASD_MAGIC = re.compile(rb"ASD|asd|as[1-9]")
 _ASD_TYPES = {0: "<f4", 1: "<i4", 2: "<f8"}
-_ASD_HEADER_BYTES, _ASD_REFLECTANCE = 484, 1
+_ASD_HEADER_BYTES = 484
+#: Where the header keeps each thing, as "ASD File Format version 8" lists them.
+_ASD_KIND, _ASD_AXIS, _ASD_COUNT, _ASD_FLAGS, _ASD_SPLICES = 186, 191, 204, 422, 444
+_ASD_REFLECTANCE = 1
+#: ASD and SVC both set one of the three lowest bits for each detector that saturated.
+_SATURATION_BITS = 0b111
+_WAVELENGTH_NAME = re.compile(r"wave(?:length)?|wvl|lambda|nm")
 
 
 class Scans(NamedTuple):
@@ -38,25 +56,33 @@ class Scans(NamedTuple):
     scale: float | None = 1.0
 
 
-def read_scans(path: Path, scale: float | None = None) -> Spectra:
-    """One row for each scan in a file. A spectra table passes through."""
+def read_scans(
+    path: Path, scale: float | None = None, wavelengths: Wavelengths | None = None
+) -> Spectra:
+    """One row for each scan in a file. A spectra table passes through.
+
+    `wavelengths` serves a table whose bands are only numbered.
+    """
     with existing_file(path).open("rb") as file:
         start = file.read(_ASD_HEADER_BYTES)
     suffix = path.suffix.lower()
     if suffix == ".asd" or (_ASD_MAGIC.match(start) and b"\0" in start):
         scans = _asd(path)
-    elif suffix in (".sig", ".sed"):
-        scans = _svc(path) if suffix == ".sig" else _sed(path)
-    elif suffix in (".hdr", ".sli", ".spec"):
+    elif suffix == ".sig":
+        scans = _svc(path)
+    elif suffix == ".sed":
+        scans = _sed(path)
+    elif suffix in (".hdr", *LIBRARIES):
         scans = _library(path)
-    elif len(band_columns((table := read_table(path)).columns)[0]) > 2 and not _lists_bands(table):
-        return load_spectra(table, scale=scale)
     else:
-        scans = _columns(table, path)
+        found = _table_or_export(path)
+        if isinstance(found, pd.DataFrame):
+            is_numbered = len(band_columns(found.columns)[0]) == 0
+            return load_spectra(found, wavelengths if is_numbered else None, scale)
+        scans = found
     check_band_count(len(scans.wavelengths), path)
-    if not (
-        np.isfinite(scans.wavelengths) & (scans.wavelengths > 0)
-    ).all() or not nanometres_per_unit(scans.wavelengths):
+    is_positive = np.isfinite(scans.wavelengths) & (scans.wavelengths > 0)
+    if not is_positive.all() or not nanometres_per_unit(scans.wavelengths):
         raise InputError(f"{path} has no usable wavelengths. Export it again.")
     fields = pd.DataFrame({"name": scans.names, "file": path.name, **scans.facts})
     return assembled(path.name, fields, scans.wavelengths, scans.values, scans.scale or scale)
@@ -72,97 +98,106 @@ def _joins(wavelengths: Any) -> dict[str, str]:
     return {JOINS: " ".join(f"{band_name(float(join))}nm" for join in wavelengths)}
 
 
+def _saturation(*flags: int) -> dict[str, str]:
+    return {LEFT_OUT: "saturated"} if any(flag & _SATURATION_BITS for flag in flags) else {}
+
+
 def _asd(path: Path) -> Scans:
-    """A header of 484 bytes and the target's spectrum; from version 2 on, the white's follows."""
-    data = existing_file(path, MAX_CURVE_BYTES).read_bytes()
+    """A header and the target's spectrum. From version 2 on, the white's follows."""
+    data = existing_file(path, MAX_SCAN_BYTES).read_bytes()
     try:
         if not _ASD_MAGIC.match(data):
             raise ValueError("it does not start like one")
-        first, step, kind = struct.unpack_from("<ffB", data, 191)
-        (count,), splices = (
-            struct.unpack_from("<H", data, 204),
-            struct.unpack_from("<ff", data, 444),
-        )
-        values = target = np.frombuffer(data, _ASD_TYPES[kind], count, _ASD_HEADER_BYTES)
-        end, referenced = _ASD_HEADER_BYTES + target.nbytes, False
-        if not data.startswith(b"ASD"):  # later versions keep the counts of target and white
-            referenced, remark = struct.unpack_from("<H16xH", data, end)
-            values = _ratio(target, np.frombuffer(data, target.dtype, count, end + 20 + remark))
+        first, step, kind = struct.unpack_from("<ffB", data, _ASD_AXIS)
+        (count,) = struct.unpack_from("<H", data, _ASD_COUNT)
+        splices = struct.unpack_from("<ff", data, _ASD_SPLICES)
+        values = np.frombuffer(data, _ASD_TYPES[kind], count, _ASD_HEADER_BYTES)
+        is_reflectance = data[_ASD_KIND] == _ASD_REFLECTANCE
+        if data[2:3].isdigit() and data[2:3] != b"1":
+            end = _ASD_HEADER_BYTES + values.nbytes
+            reference = struct.Struct("<H16xH")  # a flag, two times, and the length of a remark
+            referenced, remark = reference.unpack_from(data, end)
+            white = np.frombuffer(data, values.dtype, count, end + reference.size + remark)
+            values = _ratio(values, white)
+            is_reflectance |= bool(referenced)
     except (struct.error, ValueError, KeyError) as error:
         raise InputError(f"{path} is not a whole ASD file ({error}). Copy it again.") from error
-    if not (referenced or data[186] == _ASD_REFLECTANCE) or not np.isfinite(values).any():
+    if not is_reflectance or not np.isfinite(values).any():
         raise InputError(
             f"{path} holds counts or radiance but no white reference, so it gives no "
             "reflectance. Leave it out."
         )
     centres = np.round(first + step * np.arange(count), 3)
     joins = [splice for splice in splices if centres[0] < splice < centres[-1]]
-    return Scans([_stem(path)], centres, np.array([values], float), _joins(joins))
+    facts = _joins(joins) | _saturation(data[_ASD_FLAGS])
+    return Scans([_stem(path)], centres, np.array([values], float), facts)
+
+
+def _without_asd(name: str) -> str:
+    return re.sub(r"(?i)\.asd.*", "", name)
 
 
 def _stem(path: Path) -> str:
     """Old ASD files count scans in their suffix, and exports keep ``.asd`` in their name."""
-    return path.name if path.suffix[1:].isdigit() else re.sub(r"(?i)\.asd.*", "", path.stem)
+    return path.name if path.suffix[1:].isdigit() else _without_asd(path.stem)
 
 
-def _header_and_data(path: Path, sign: str) -> tuple[dict[str, str], str]:
-    parts = re.split(rf"(?im)^data{sign}[ \t]*\n", read_text(path, MAX_CURVE_BYTES), maxsplit=1)
+def _header_and_data(path: Path, sign: str) -> tuple[dict[str, str], pd.DataFrame]:
+    parts = re.split(rf"(?im)^data{sign}[ \t]*\n", read_text(path, MAX_SCAN_BYTES), maxsplit=1)
     if len(parts) < 2 or not parts[1].strip():
         raise InputError(f"{path} has no spectrum below a line 'data{sign}'. Copy it again.")
     lines = (line.partition(sign) for line in parts[0].split("\n"))
-    return {key.strip().lower(): value.strip() for key, _, value in lines}, parts[1]
+    header = {key.strip().lower(): value.strip() for key, _, value in lines}
+    # Both makers part their columns by white space, and write the computer's decimal mark.
+    return header, rows_of_numbers(parts[1].replace(",", "."), path.name)
 
 
 def _svc(path: Path) -> Scans:
-    header, text = _header_and_data(path, "=")
-    try:
-        rows = np.loadtxt(text.replace(",", ".").splitlines(), ndmin=2, usecols=(0, 3))
-    except ValueError as error:
-        raise InputError(
-            f"{path} needs four columns of numbers ({error}). Copy it again."
-        ) from error
+    """Its columns are the wavelength, the reference, the target and reflectance in percent."""
+    header, table = _header_and_data(path, "=")
+    if table.shape[1] < 4:
+        raise InputError(f"{path} needs four columns of numbers. Copy it again.")
     removed = re.search(r"Remove @ *(\d+) *, *(\d+)", header.get("factors", ""))
     facts: dict[str, Any] = _joins(removed.groups() if removed else ())
+    facts |= _saturation(*map(int, re.findall(r"\d+", header.get("error", ""))))
     for key in ("longitude", "latitude"):  # the reference's, then the target's, as DDDMM.MMMM
-        if found := re.findall(r"(\d{1,3})(\d\d[.,]\d+) *([NSEW])", header.get(key, "")):
+        found = re.findall(r"(\d{1,3})(\d\d[.,]\d+) *([NSEW])", header.get(key, ""))
+        if found:
             degrees, minutes, side = found[-1]
-            facts[key] = (int(degrees) + float(minutes.replace(",", ".")) / 60) * (
-                -1 if side in "SW" else 1
-            )
-    return Scans([path.stem], rows[:, 0], rows[None, :, 1], facts, 100.0)
+            sign = -1 if side in "SW" else 1
+            facts[key] = sign * (int(degrees) + float(minutes.replace(",", ".")) / 60)
+    centres, percent = (cells.numbers(table, table.columns[at], path.name) for at in (0, 3))
+    return Scans([path.stem], centres, percent[None], facts, 100.0)
 
 
 def _sed(path: Path) -> Scans:
-    header, text = _header_and_data(path, ":")
-    table = parse_table(text, path.name, "\t")
+    header, table = _header_and_data(path, ":")
 
-    def column(pattern: str) -> tuple[Floats, float] | None:
-        name = next(
-            (name for name in table.columns[1:] if re.search(pattern, name, re.IGNORECASE)), None
-        )
-        return (
-            None
-            if name is None
-            else (cells.numbers(table, name, path.name), 100.0 if "%" in name else 1.0)
-        )
+    def named(pattern: str) -> str | None:
+        return next((name for name in table if re.search(pattern, name, re.IGNORECASE)), None)
 
-    if not (found := column(r"^reflect|tgt\./ref")):
-        target, reference = column(r"\(target\)"), column(r"\(ref\.?\)")
-        if not (target and reference):
-            raise InputError(
-                f"{path} holds no reflectance, and no reference to find it from. Leave it out."
-            )
-        notice(f"{path.name} holds no reflectance, so its target is divided by its reference.")
-        found = _ratio(target[0], reference[0]), 1.0
+    def numbers(name: str) -> Floats:
+        return cells.numbers(table, name, path.name)
+
+    reflectance = named(r"^reflect|tgt\./ref")
+    target = named(r"\(target\)")
+    reference = named(r"\(ref\.?\)")
+    if reflectance:
+        values = numbers(reflectance) / (100 if "%" in reflectance else 1)
+    elif target and reference:
+        notice(
+            "target_over_reference",
+            f"{path.name} holds no reflectance, so its target is divided by its reference.",
+            subject=path.name,
+        )
+        values = _ratio(numbers(target), numbers(reference))
+    else:
+        raise InputError(
+            f"{path} holds no reflectance, and no reference to find it from. Leave it out."
+        )
     place = {key: header.get(key, "").replace(",", ".") for key in ("longitude", "latitude")}
     facts = {key: float(text) for key, text in place.items() if re.fullmatch(r"-?\d+\.\d+", text)}
-    return Scans(
-        [path.stem],
-        cells.numbers(table, table.columns[0], path.name),
-        found[0][None],
-        facts,
-        found[1],
-    )
+    return Scans([path.stem], _wavelengths(table, path), values[None], facts)
 
 
 def _library(path: Path) -> Scans:
@@ -173,55 +208,116 @@ def _library(path: Path) -> Scans:
             f"{path} has no header ({path.stem}.hdr) beside it. Put it in the same folder."
         )
     header = read_header(header_path)
-    raster = open_envi(header_path, None if path == header_path else path, None)
-    if raster.count > 1 and raster.grid.shape != (1, 1):
+    if header.integer("bands") > 1 and header.integer("lines") * header.integer("samples") > 1:
         raise InputError(f"{path} is a cube, not a spectral library. Use `uavhsi extract` on it.")
-    stored = raster.read(raster.grid.whole, np.arange(raster.count)).values
-    values = stored.reshape(raster.grid.height, -1).astype(float)
-    values[stored.reshape(values.shape) == raster.nodata] = np.nan
-    values = values * raster.gain + raster.offset
-    centres = to_nanometres(
-        header.numbers("wavelength"), None, header.text("wavelength units"), values.shape[1], []
-    )[0]
+    library = _spectral_library(header, find_data(path) if path == header_path else path)
+    values = library.spectra.astype(float)
+    ignored = header.number("data ignore value")
+    if ignored is not None:
+        values[np.isclose(values, ignored, rtol=1e-6, atol=0)] = np.nan
+    good = header.numbers("bbl")
+    if good is not None and len(good) == values.shape[1]:
+        values[:, good == 0] = np.nan
+    centres, widths = to_nanometres(
+        header.numbers("wavelength"),
+        header.numbers("fwhm"),
+        header.text("wavelength units"),
+        values.shape[1],
+        [],
+    )
     if centres is None:
         raise header.fault(f"it needs {values.shape[1]} wavelengths")
-    if (good := header.numbers("bbl")) is not None and len(good) == len(centres):
-        values[:, good == 0] = np.nan
-    names = header.items("spectra names")
-    if len(names) != len(values):
-        names = (
-            [f"{path.stem} {i + 1}" for i in range(len(values))] if len(values) > 1 else [path.stem]
-        )
-    if (raster.gain == 1).all() and (
-        title := re.search(r"\* *(10+)\b", header.text("z plot titles"))
-    ):
-        notice(f"{path.name} is divided by {title[1]}, as the title of its axis says.")
-        return Scans(names, centres, values * scale_factor(float(title[1])), {})
-    return Scans(names, centres, values, {}, None)
+    order = np.argsort(centres)
+    facts = widths_column(centres[order], None if widths is None else widths[order])
+    names = library.names
+    if names != header.items("spectra names"):
+        names = [f"{path.stem} {name}" for name in names] if len(names) > 1 else [path.stem]
+    return Scans(names, centres, values, facts, _library_scale(header, path))
 
 
-def _lists_bands(table: pd.DataFrame) -> bool:
-    return cells.key(table.columns[0]).startswith(("wavelength", "wvl", "lambda", "nm"))
+def _spectral_library(header: Header, data: Path) -> Any:
+    """Spectral Python's own `envi.open` would skip no header offset, and take only ASCII names."""
+    from spectral.io import envi
+
+    fields: dict[str, Any] = {key: header.integer(key) for key in ("samples", "lines", "bands")}
+    fields |= {key: header.integer(key, 0) for key in ("data type", "byte order", "header offset")}
+    if len(header.items("spectra names")) == fields["lines"]:
+        fields["spectra names"] = header.items("spectra names")
+    try:
+        layout = envi.gen_params(fields)
+        count = layout.nrows * layout.ncols * layout.nbands
+        content = existing_file(data, 16 * MAX_SCAN_BYTES).read_bytes()
+        stored = np.frombuffer(content, layout.dtype, count, layout.offset)
+        return envi.SpectralLibrary(stored.reshape(layout.nrows, -1), fields, layout)
+    except (KeyError, ValueError) as error:
+        raise header.fault(f"it does not describe {data.name} ({error})") from error
 
 
-def _columns(table: pd.DataFrame, path: Path) -> Scans:
-    """A text export: wavelengths down the first column, and a scan in each of the others."""
-    first = (
-        cells.numbers(table, table.columns[0], path.name)
-        if table.dtypes.iloc[0].kind in "fi"
-        else np.empty(0)
+def _library_scale(header: Header, path: Path) -> float | None:
+    stated = header.number("reflectance scale factor")
+    if stated and scale_factor(stated) != 1:
+        return stated
+    title = re.search(r"\* *(10+)\b", header.text("z plot titles"))
+    if title is None:
+        return None
+    notice(
+        "scale_inferred",
+        f"{path.name} is divided by {title[1]}, as the title of its axis says.",
+        subject=path.name,
     )
-    factor = nanometres_per_unit(first)
-    if table.shape[1] < 2 or factor is None:
+    return float(title[1])
+
+
+def _table_or_export(path: Path) -> pd.DataFrame | Scans:
+    """A spectra table has a column for each band, and an instrument's export a row."""
+    try:
+        table = read_table(path)
+    except InputError:  # an export's notes and footer need not fit its columns
+        return _export(path)
+    first = table.columns[0]
+    is_band = np.isfinite(number_in_name(first))
+    if _WAVELENGTH_NAME.match(cells.key(first)) and not is_band:
+        return _export(path)
+    # Plots may be numbered like wavelengths, and an export's scans like bands.
+    has_ids = cells.is_identifier(first) or (
+        len(band_columns(table.columns)[0]) > 2 and not is_band
+    )
+    if len(numbered_columns(table.columns)[0]) > 2 and (has_ids or not _ascends(table[first])):
+        return table
+    return _export(path)
+
+
+def _ascends(column: pd.Series) -> bool:
+    if column.dtype.kind not in "fi" or len(column) < 3:
+        return False
+    return column.is_monotonic_increasing and bool(nanometres_per_unit(column.to_numpy(float)))
+
+
+def _wavelength_column(table: pd.DataFrame) -> int:
+    """Some instruments number their channels first."""
+    named = [_WAVELENGTH_NAME.match(cells.key(name)) for name in table.columns[:2]]
+    return int(len(named) > 1 and not named[0] and bool(named[1]))
+
+
+def _wavelengths(table: pd.DataFrame, path: Path) -> Floats:
+    values = cells.numbers(table, table.columns[_wavelength_column(table)], path.name)
+    return np.round(values * (nanometres_per_unit(values) or np.nan), 7)
+
+
+def _export(path: Path) -> Scans:
+    """Wavelengths down the first column, and a scan in each of the others."""
+    table = rows_of_numbers(read_delimited(path), path.name)
+    centres = _wavelengths(table, path)
+    scans = list(table.columns[_wavelength_column(table) + 1 :])
+    if not scans or np.isnan(centres).all():
         raise InputError(
             f"{path} is not a spectrometer file, an export with wavelengths in its first "
             "column, or a spectra table."
         )
-    names = [re.sub(r"(?i)\.asd.*", "", str(name)) for name in table.columns[1:]]
-    values = np.array([cells.numbers(table, name, path.name) for name in table.columns[1:]])
-    if re.fullmatch(r"[\d.,]+", str(table.columns[0])):  # no header: that row was the first band
-        first, *rest = read_columns(path).T
-        values, names = np.array(rest), [f"{_stem(path)} {i + 1}" for i in range(len(rest))]
-    if len(names) == 1 and not re.search(r"(?i)\.asd", str(table.columns[1])):
+    names = [_without_asd(name) for name in scans]
+    if len(scans) == 1 and names == scans:
         names = [_stem(path)]
-    return Scans(names, np.round(first * factor, 7), values, {}, None)
+    elif table.columns[0] == "column 1":
+        names = [f"{_stem(path)} {number + 1}" for number in range(len(scans))]
+    values = np.array([cells.numbers(table, name, path.name) for name in scans])
+    return Scans(names, centres, values, {}, None)
