@@ -103,6 +103,8 @@ def test_half_a_broad_band_is_refused():
 
 
 def test_nothing_is_interpolated_between_a_cameras_bands():
+    with pytest.raises(uavhsi.WavelengthError, match="needs a spectrum"):
+        through("sg", RED_EDGE)
     steps = [Affine.take(np.arange(5), 5)]
     restated = np.array([475.0, 560, 668, 717, 840])
     program = bind(steps, "The model", Match(RED_EDGE, restated, "the cube"))

@@ -68,9 +68,10 @@ def test_every_head_matches_its_library(name, size, rows):
     if hasattr(head := program.steps[0], "threshold"):  # on thresholds, and one float either side
         inner = random.choice(np.flatnonzero(head.left >= 0), 900)
         edge = head.threshold[inner]
-        probes[np.arange(900), program.bands[head.feature[inner]]] = np.nextafter(
-            edge, edge + random.integers(-1, 2, 900).astype("f4")
-        )
+        near = np.nextafter(edge, edge + random.integers(-1, 2, 900).astype("f4"))
+        if name.startswith("xgb"):  # its thresholds allow for a cube's rounding
+            near += random.choice([-1e-6, 1e-6], 900) * np.abs(edge)
+        probes[np.arange(900), program.bands[head.feature[inner]]] = near
     expected = model.predict(probes).ravel()
     assert not isinstance(head, Opaque)
     assert_allclose(program(probes)[:, 0], expected, atol=2e-5, rtol=1e-5)

@@ -173,6 +173,16 @@ def test_branches_keep_each_feature_once():
     assert list(found) == ["500", "510", "510 #2", "NDVI"]
 
 
+def test_parameters_reach_into_branches():
+    from sklearn.base import clone
+
+    pipeline = clone(uavhsi.recipe("(snv | sg(7)+fd)+plsr"))
+    assert pipeline.get_params()["branches__branch2__sg__window"] == 7
+    pipeline.set_params(branches__branch2__sg__window=5, branches__branch1=step_class("msc")())
+    expected = uavhsi.recipe("(msc | sg(5)+fd)+plsr").fit(X, Y).predict(X)
+    assert_allclose(pipeline.fit(X, Y).predict(X), expected)
+
+
 @pytest.mark.parametrize(
     ("text", "said"),
     [

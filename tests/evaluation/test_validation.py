@@ -12,7 +12,9 @@ from sklearn.model_selection import cross_val_predict
 
 import uavhsi
 from uavhsi.estimators.folds import k_folds
+from uavhsi.evaluation.comparison import compare_training
 from uavhsi.evaluation.designs import design
+from uavhsi.training.fitting import fit_recipe
 from uavhsi.training.samples import load_samples
 
 X, Y = smooth_spectra(96, 30)
@@ -136,6 +138,38 @@ def test_intervals_and_the_verdict():
         2 * stats.t.ppf(0.975, 19) * plain.scores["r2_sd"][0] / 20**0.5
     )
     assert "told apart from" in corrected.verdict and "bands(500)" not in corrected.verdict
+
+
+def test_an_interval_of_r2_ends_at_one():
+    table = X[:20].assign(trait=100 * X.iloc[:20, 0] + np.r_[5, np.zeros(19)])
+    text = f"bands({X.columns[0]})+mlr"
+    scores = uavhsi.compare(table, "trait", text, validation="repeated(4)").scores
+    assert scores["r2_high"][0] == 1
+    assert scores["rmse_low"][0] >= 0
+
+
+def test_dates_are_scored_within_by_default():
+    later = np.arange(96) % 2
+    noise = np.random.default_rng(0).normal(size=96)
+    names = [f"P{plot}" for plot in PLOT]
+    dates = np.where(later, "july", "june")
+    table = X.add(0.2 * later, axis=0).assign(trait=noise + 10 * later, date=dates, plot=names)
+    found = uavhsi.compare(table, "trait", "plsr")
+    scores = found.scores.set_index("recipe").loc["plsr"]
+    assert scores["r2"] > 0.9
+    assert scores["within_stage_r2"] < 0.05
+    held_out = found.predictions
+    assert held_out["id"].tolist() == [names[row - 1] for row in held_out["row"]]
+    assert "within_stage_r2" not in uavhsi.compare(table, "trait", "plsr", stage="none").scores
+
+
+def test_a_trained_recipe_is_compared_without_being_fitted_again():
+    training = fit_recipe(TABLE, "trait", "sg+cars+ridge")
+    found = compare_training(training, stage="stage")
+    expected = uavhsi.compare(TABLE, "trait", ["sg+cars+ridge", "plsr"], stage="stage")
+    columns = expected.scores.columns.drop("fit_seconds")
+    pd.testing.assert_frame_equal(found.scores[columns], expected.scores[columns])
+    pd.testing.assert_frame_equal(found.bands, expected.bands)
 
 
 def noise_table(seed):

@@ -27,7 +27,11 @@ def compare(
         option("kfold, loo, split, repeated, stratified:COL, sorted, blocks or transfer:COL.", "V"),
     ] = "kfold",
     stage: Annotated[
-        str | None, option("A column of growth stages, to score within them too.", "COL")
+        str | None,
+        option(
+            "Growth stages to score within. By default, the dates.",
+            "COL",
+        ),
     ] = None,
     interval: Annotated[
         Literal["corrected", "plain"],
@@ -47,23 +51,23 @@ def compare(
     from uavhsi.report.results import results_of
 
     check_output(output / "scores.csv", overwrite, [table])
-    given = table_of(table, wavelengths, scale), target, recipe or ["plsr", "auto"]
+    spectra = table_of(table, wavelengths, scale)
+    recipes = recipe or ["plsr", "auto"]
     options: dict[str, Any] = {
         "group": group,
         "validation": validation,
         "stage": stage,
         "seed": seed,
     }
-    tests = {f"stress_{test}": uavhsi.stress_test(*given, test, **options) for test in stress or ()}
-    print(found := uavhsi.compare(*given, interval=interval, unit=unit, **options))
-    drawn = {
-        f"figures/{name}": uavhsi.figures.stress(scores, unit) for name, scores in tests.items()
-    }
-    printing.wrote(
-        uavhsi.save_results(
-            results_of(found) | tests | drawn, output, overwrite=overwrite, inputs=[table]
-        )
-    )
+    stressed: dict[str, Any] = {}
+    for test in stress or ():
+        scores = uavhsi.stress_test(spectra, target, recipes, test, **options)
+        stressed[f"stress_{test}"] = scores
+        stressed[f"figures/stress_{test}"] = uavhsi.figures.stress(scores, unit)
+    found = uavhsi.compare(spectra, target, recipes, interval=interval, unit=unit, **options)
+    print(found)
+    results = results_of(found) | stressed
+    printing.wrote(uavhsi.save_results(results, output, overwrite=overwrite, inputs=[table]))
 
 
 def explain(
@@ -78,11 +82,8 @@ def explain(
 ) -> None:
     """Write SHAP values by wavelength, and their figures."""
     check_output(output / "shap_values.csv", overwrite, [table])
-    print(
-        found := uavhsi.explain(
-            model, table_of(table, wavelengths, scale), second=second, seed=seed
-        )
-    )
+    found = uavhsi.explain(model, table_of(table, wavelengths, scale), second=second, seed=seed)
+    print(found)
     printing.wrote(
         uavhsi.save_results(found, output, overwrite=overwrite, inputs=[model, table, second])
     )

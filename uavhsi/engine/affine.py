@@ -98,7 +98,8 @@ def _multiply(
         right = min(left + _RUN, x.shape[1])
         for row in range(len(bias)):
             sums[:] = bias[row]
-            at, stop = starts[row], starts[row + 1]
+            at = starts[row]
+            stop = starts[row + 1]
             while at + 4 <= stop:  # four terms for each pass over the sums
                 a, b = x[columns[at], left:right], x[columns[at + 1], left:right]
                 c, d = x[columns[at + 2], left:right], x[columns[at + 3], left:right]

@@ -14,6 +14,7 @@ ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
     "identity": lambda x: x,
     "relu": lambda x: np.maximum(x, 0, out=x),
     "tanh": lambda x: np.tanh(x, out=x),
+    "exp": lambda x: np.exp(x, out=x),
     "silu": lambda x: _silu(x),
     "logistic": lambda x: 0.5 + 0.5 * np.tanh(0.5 * x),
 }
@@ -26,9 +27,7 @@ def _silu(x: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Dense(Operation, kind="dense"):
-    """``activation(weights @ x + bias) ** power``. Unlike `Affine`, it sums in the input's
-    precision.
-    """
+    """``activation(weights @ x + bias) ** power``, summed in the input's own precision."""
 
     weights: Floats
     bias: Floats
@@ -61,26 +60,24 @@ class Dense(Operation, kind="dense"):
 
 @dataclass(frozen=True, eq=False)
 class Opaque(Operation):
-    """A user's own estimator, through its ``predict`` or ``transform``. It maps, but cannot be
-    saved.
-    """
+    """A user's estimator, through its ``predict`` or ``transform``. It cannot be saved."""
 
     call: Callable[[Any], Any]
     outputs: int
     columns: tuple[str, ...] | None = None
 
-    def __call__(self, x: Floats) -> Floats:
-        out, whole = (
-            np.full((self.outputs, x.shape[1]), np.nan, x.dtype),
-            np.isfinite(x).all(axis=0),
-        )
-        if whole.any():
-            rows: Any = x.T[whole].astype(float)
-            if self.columns:
-                from pandas import DataFrame
+    def on_rows(self, rows: Floats) -> Floats:
+        """From (rows, features) to (rows, outputs)."""
+        from pandas import DataFrame
 
-                rows = DataFrame(rows, columns=self.columns)
-            out[:, whole] = np.asarray(self.call(rows)).reshape(-1, self.outputs).T
+        given = DataFrame(rows, columns=self.columns) if self.columns else rows
+        return np.asarray(self.call(given), float).reshape(len(rows), -1)
+
+    def __call__(self, x: Floats) -> Floats:
+        out = np.full((self.outputs, x.shape[1]), np.nan, x.dtype)
+        whole = np.isfinite(x).all(axis=0)
+        if whole.any():
+            out[:, whole] = self.on_rows(x.T[whole].astype(float)).T
         return out
 
     def width(self, inputs: int) -> int:

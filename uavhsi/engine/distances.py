@@ -33,7 +33,8 @@ class _Compared(Operation):
     def squared_distances(self, x: Floats, dtype: np.dtype) -> Iterator[tuple[slice, Floats]]:
         """Runs of pixels, each with its (samples, pixels) distances."""
         run = min(max(64, _PAIRS // len(self.samples) // 64 * 64), 1024)
-        x, buffer = np.ascontiguousarray(x), np.empty(len(self.samples) * run, dtype)
+        x = np.ascontiguousarray(x)
+        buffer = np.empty(len(self.samples) * run, dtype)
         for start in range(0, x.shape[1], run):
             lifted = np.empty((len(x) + 2, min(run, x.shape[1] - start)), dtype)
             _lift(x, start, self._centre, lifted)
@@ -45,10 +46,13 @@ class _Compared(Operation):
 
 @kernel
 def _lift(x: Floats, start: int, centre: Floats, out: Floats) -> None:
-    out[-2], out[-1] = 1, 0
+    out[-2] = 1
+    out[-1] = 0
     norms = out[-1]
     for feature in range(len(x)):
-        source, line, middle = x[feature, start:], out[feature], centre[feature]
+        source = x[feature, start:]
+        line = out[feature]
+        middle = centre[feature]
         for p in range(len(line)):
             line[p] = source[p] - middle
             norms[p] += line[p] * line[p]
@@ -101,7 +105,8 @@ def _sum_kernels(squares: Floats, gamma: float, matern: bool, weights: Floats, o
     f = np.float32
     sums = np.zeros(len(out), f)
     for sample in range(len(squares)):
-        line, weight = squares[sample], weights[sample]
+        line = squares[sample]
+        weight = weights[sample]
         if matern:
             for p in range(len(sums)):
                 d = np.sqrt(gamma * abs(line[p]))
@@ -124,7 +129,8 @@ class Neighbours(_Compared, kind="neighbours"):
     weighted: bool
 
     def __call__(self, x: Floats) -> Floats:
-        out, x = np.empty((1, x.shape[1]), x.dtype), np.ascontiguousarray(x)
+        out = np.empty((1, x.shape[1]), x.dtype)
+        x = np.ascontiguousarray(x)
         for run, distances in self.squared_distances(x, x.dtype):
             nearest = _nearest(distances, self.count)
             _vote(nearest, self.samples, self.targets, self.weighted, x, run.start, out[0, run])
@@ -145,23 +151,24 @@ class Neighbours(_Compared, kind="neighbours"):
 def _nearest(distances: Floats, count: int) -> Ints:
     """(count, pixels). Each sample sinks through the sorted places, for all pixels at once."""
     n = distances.shape[1]
-    least, who, label = (
-        np.full((count, n), np.inf, distances.dtype),
-        np.zeros((count, n), np.int32),
-        np.empty(n, np.int32),
-    )
+    least = np.full((count, n), np.inf, distances.dtype)
+    who = np.zeros((count, n), np.int32)
+    label = np.empty(n, np.int32)
     for sample in range(len(distances)):
         line = distances[sample]
         label[:] = sample
         for place in range(count):
-            held, holder = least[place], who[place]
+            held = least[place]
+            holder = who[place]
             for p in range(n):
-                new, old, newcomer, resident = line[p], held[p], label[p], holder[p]
-                held[p], line[p] = (new if new < old else old), (old if new < old else new)
-                holder[p], label[p] = (
-                    (newcomer if new < old else resident),
-                    (resident if new < old else newcomer),
-                )
+                new = line[p]
+                old = held[p]
+                newcomer = label[p]
+                resident = holder[p]
+                held[p] = new if new < old else old
+                line[p] = old if new < old else new
+                holder[p] = newcomer if new < old else resident
+                label[p] = resident if new < old else newcomer
     return who
 
 
@@ -182,7 +189,8 @@ def _vote(
             for feature in range(len(x) if weighted else 0):
                 squares += (x[feature, start + p] - samples[sample, feature]) ** 2
             weight = 1 / np.sqrt(squares + 1e-60) if weighted else 1.0
-            total, weights = total + weight * targets[sample], weights + weight
+            total = total + weight * targets[sample]
+            weights = weights + weight
         out[p] = total / weights
 
 

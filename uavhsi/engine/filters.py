@@ -177,11 +177,13 @@ def convolution(
     needs: str,
     has: str,
     source_fwhm: Floats | None = None,
+    whole: bool = True,
 ) -> Affine:
     """Resample to bands with a Gaussian response, whose full widths at half maximum are `fwhm`.
 
     The widths of a multispectral camera must be given. The source's own widths, if they are known,
     count towards them. Where the source is too coarse to trace a response, it is interpolated.
+    Unless the source covers the `whole` of each broad band, it is refused.
     """
     widths = _unstated_widths(source, target, needs) if fwhm is None else np.asarray(fwhm, float)
     spacing = np.maximum(widths, band_spacing(target))
@@ -189,7 +191,7 @@ def convolution(
     if is_multispectral(source):
         return matching
     runs = segments(source)
-    if is_multispectral(target):
+    if whole and is_multispectral(target):
         runs = _across_small_gaps(source, runs)
         _require_whole_bands(source, runs, target, widths, needs, has)
     if source_fwhm is not None:  # Gaussian widths add in squares

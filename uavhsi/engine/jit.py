@@ -11,9 +11,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 def _compiling(*fastmath: str) -> Decorator:
-    """Serial and without the GIL, since dask supplies the threads. Division by zero gives inf or
-    NaN.
-    """
+    """Serial and without the GIL, as dask supplies the threads. Dividing by 0 gives inf or NaN."""
     compiler = partial(njit, nogil=True, error_model="numpy", fastmath=set(fastmath))
 
     def compiled(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -24,7 +24,8 @@ def lines(slope: Floats, level: Floats, x: Floats) -> Floats:
 def rectify(x: Floats, bias: Floats) -> Floats:
     flat = x.reshape(len(x), -1)
     for feature in range(len(x)):
-        line, shift = flat[feature], bias[feature]
+        line = flat[feature]
+        shift = bias[feature]
         for p in range(len(line)):
             line[p] = max(line[p] + shift, f(0))
     return x
@@ -35,11 +36,16 @@ def add_and_normalise(
     x: Floats, change: Floats, bias: Floats, gain: Floats, offset: Floats
 ) -> None:
     """Layer normalisation of ``x + change + bias``, into x."""
-    flat, added = x.reshape(len(x), -1), change.reshape(len(x), -1)
-    n, share = flat.shape[1], f(1 / len(x))
-    mean, scale = np.zeros(n, f), np.zeros(n, f)
+    flat = x.reshape(len(x), -1)
+    added = change.reshape(len(x), -1)
+    n = flat.shape[1]
+    share = f(1 / len(x))
+    mean = np.zeros(n, f)
+    scale = np.zeros(n, f)
     for feature in range(len(x)):
-        line, more, shift = flat[feature], added[feature], bias[feature]
+        line = flat[feature]
+        more = added[feature]
+        shift = bias[feature]
         for p in range(n):
             line[p] += more[p] + shift
             mean[p] += share * line[p]
@@ -50,7 +56,9 @@ def add_and_normalise(
     for p in range(n):
         scale[p] = f(1) / np.sqrt(scale[p] * share + f(1e-5))
     for feature in range(len(x)):
-        line, a, b = flat[feature], gain[feature], offset[feature]
+        line = flat[feature]
+        a = gain[feature]
+        b = offset[feature]
         for p in range(n):
             line[p] = (line[p] - mean[p]) * scale[p] * a + b
 
@@ -61,22 +69,27 @@ def attend(projected: Floats, bias: Floats, heads: int) -> Floats:
 
     The keys' bias shifts all of a query's scores alike, so it is left out.
     """
-    width, tokens, n = len(projected) // 3, projected.shape[1], projected.shape[2]
-    size, out = width // heads, np.empty((width, tokens, n), f)
-    keys, values, scale = projected[width:], projected[2 * width :], f((width // heads) ** -0.5)
-    query, scores, top, total = (
-        np.empty((size, n), f),
-        np.empty((tokens, n), f),
-        np.empty(n, f),
-        np.empty(n, f),
-    )
+    width = len(projected) // 3
+    tokens = projected.shape[1]
+    n = projected.shape[2]
+    size = width // heads
+    out = np.empty((width, tokens, n), f)
+    keys = projected[width:]
+    values = projected[2 * width :]
+    scale = f((width // heads) ** -0.5)
+    query = np.empty((size, n), f)
+    scores = np.empty((tokens, n), f)
+    top = np.empty(n, f)
+    total = np.empty(n, f)
     sums = np.empty((4, n), f)
     for first in range(0, width, size):
         for token in range(tokens):
             for d in range(size):
                 for p in range(n):
                     query[d, p] = (projected[first + d, token, p] + bias[first + d]) * scale
-            scores[:], top[:], total[:] = 0, -np.inf, 0
+            scores[:] = 0
+            top[:] = -np.inf
+            total[:] = 0
             for d in range(0, size, 4):
                 a, b, c, e = (
                     keys[first + d],
@@ -120,11 +133,17 @@ def attend(projected: Floats, bias: Floats, heads: int) -> Floats:
 @fusing_kernel
 def lstm_step(gates: Floats, bias: Floats, cell: Floats, state: Floats) -> None:
     """The gates are torch's: input, forget, candidate and output."""
-    units, one, two = len(cell), f(1), f(2)
+    units = len(cell)
+    one = f(1)
+    two = f(2)
     for u in range(units):
-        bi, bf, bg, bo = bias[u], bias[units + u], bias[2 * units + u], bias[3 * units + u]
+        bi = bias[u]
+        bf = bias[units + u]
+        bg = bias[2 * units + u]
+        bo = bias[3 * units + u]
         for p in range(cell.shape[1]):
-            enter, keep = one + exp32(-gates[u, p] - bi), one + exp32(-gates[units + u, p] - bf)
+            enter = one + exp32(-gates[u, p] - bi)
+            keep = one + exp32(-gates[units + u, p] - bf)
             candidate = two / (one + exp32(-two * (gates[2 * units + u, p] + bg))) - one
             cell[u, p] = cell[u, p] / keep + candidate / enter
         for p in range(cell.shape[1]):

@@ -5,6 +5,7 @@ Activations are (features, tokens, pixels): products go to BLAS, and all else ru
 
 import importlib.util
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -15,7 +16,9 @@ from uavhsi.arrays import Floats
 from uavhsi.engine import network_kernels as kernels
 from uavhsi.engine.operation import Operation, require, require_array
 
+#: The pixels whose activations stay in the processor's cache, and the tokens in a GPU's batch.
 _RUN = 32
+_GPU_TOKENS = 2**18
 Shapes = dict[str, tuple[int, ...]]
 
 
@@ -47,10 +50,7 @@ class Network(Operation, kind="network"):
             all(isinstance(size, int) and 0 < size <= 10_000 for size in self.sizes),
             "a size is out of range",
         )
-        shapes = {
-            "transformer_lstm": _transformer_shapes,
-            "cnn_lstm_attention": _convolution_shapes,
-        }[self.architecture](*self.sizes)  # type: ignore[operator]
+        shapes = _SHAPES[self.architecture](*self.sizes)
         require(
             self.sizes[0] == inputs and set(shapes) == set(self.names),
             "a network's parts do not fit",
@@ -73,10 +73,8 @@ class Network(Operation, kind="network"):
         forward = (
             self._transformer if self.architecture == "transformer_lstm" else self._convolution
         )
-        whole, out = (
-            np.flatnonzero(np.isfinite(x).all(axis=0)),
-            np.full((1, x.shape[1]), np.nan, x.dtype),
-        )
+        whole = np.flatnonzero(np.isfinite(x).all(axis=0))
+        out = np.full((1, x.shape[1]), np.nan, x.dtype)
         for start in range(0, len(whole), _RUN):
             run = whole[start : start + _RUN]
             last = forward(np.ascontiguousarray(x[:, run], np.float32))
@@ -86,17 +84,12 @@ class Network(Operation, kind="network"):
     def _on_gpu(self, x: Floats) -> Floats:
         from uavhsi.engine.torch_networks import device, torch
 
-        torch.backends.cudnn.allow_tf32 = False  # it keeps only three digits
-        with torch.inference_mode():
-            batches = torch.tensor(x.T, dtype=torch.float32, device=device()).split(
-                max(1, 2**18 // len(x))
-            )
-            return (
-                torch.cat([self.module(batch) for batch in batches])
-                .cpu()
-                .numpy()
-                .astype(x.dtype)[None]
-            )
+        # TF32 would keep only three digits.
+        with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            pixels = torch.tensor(x.T, dtype=torch.float32, device=device())
+            batches = pixels.split(max(1, _GPU_TOKENS // len(x)))
+            predicted = torch.cat([self.module(batch) for batch in batches])
+        return predicted.cpu().numpy().astype(x.dtype)[None]
 
     def _times(self, name: str, x: Floats) -> Floats:
         matrix = self.weights[name]
@@ -111,17 +104,17 @@ class Network(Operation, kind="network"):
         return projection @ w["embedding.weight"][:, 0], level
 
     def _transformer(self, x: Floats) -> Floats:
-        w, (_, _, layers, heads, _, _) = self.weights, self.sizes
+        w = self.weights
+        layers, heads = self.sizes[2:4]
         tokens = kernels.lines(
             w["embedding.weight"][:, 0], (w["position"] + w["embedding.bias"]).T, x
         )
         for layer in range(layers):
             at = f"encoder.{layer}."
-            projected = (
-                self._times(at + "self_attn.in_proj_weight", tokens)
-                if layer
-                else kernels.lines(*self._first_attention, x)
-            )
+            if layer == 0:
+                projected = kernels.lines(*self._first_attention, x)
+            else:
+                projected = self._times(at + "self_attn.in_proj_weight", tokens)
             attended = kernels.attend(projected, w[at + "self_attn.in_proj_bias"], heads)
             change = self._times(at + "self_attn.out_proj.weight", attended)
             kernels.add_and_normalise(
@@ -146,7 +139,8 @@ class Network(Operation, kind="network"):
         tokens = x[None]
         for name in ("first", "second"):
             padded = np.zeros((len(tokens), tokens.shape[1] + 2, x.shape[1]), np.float32)
-            padded[:, 1:-1], even = tokens, tokens.shape[1] // 2 * 2
+            padded[:, 1:-1] = tokens
+            even = tokens.shape[1] // 2 * 2
             taps = np.stack([padded[:, shift : shift + even] for shift in range(3)], axis=1)
             tokens = self._times(f"{name}.weight", taps.reshape(-1, *taps.shape[2:]))
             tokens = kernels.rectify(
@@ -159,10 +153,8 @@ class Network(Operation, kind="network"):
 
     @cached_property
     def _gates(self) -> dict[str, tuple[Floats, Floats]]:
-        w, ways = (
-            self.weights,
-            [way for way in ("", "_reverse") if f"lstm.bias_ih_l0{way}" in self.names],
-        )
+        w = self.weights
+        ways = [way for way in ("", "_reverse") if f"lstm.bias_ih_l0{way}" in self.names]
         return {
             way: (
                 np.hstack([w[f"lstm.weight_ih_l0{way}"], w[f"lstm.weight_hh_l0{way}"]]),
@@ -173,13 +165,13 @@ class Network(Operation, kind="network"):
 
     def _lstm(self, tokens: Floats, way: str) -> Floats:
         """The state after each token, as (tokens, units, pixels)."""
-        (matrix, bias), (features, count, pixels) = self._gates[way], tokens.shape
+        matrix, bias = self._gates[way]
+        features, count, pixels = tokens.shape
         both = np.empty((count + 1, matrix.shape[1], pixels), np.float32)
-        both[:-1, :features], both[0, features:] = tokens.transpose(1, 0, 2), 0
-        cell, gates = (
-            np.zeros((len(bias) // 4, pixels), np.float32),
-            np.empty((len(bias), pixels), np.float32),
-        )
+        both[:-1, :features] = tokens.transpose(1, 0, 2)
+        both[0, features:] = 0
+        cell = np.zeros((len(bias) // 4, pixels), np.float32)
+        gates = np.empty((len(bias), pixels), np.float32)
         for token in range(count):
             kernels.lstm_step(
                 np.matmul(matrix, both[token], out=gates), bias, cell, both[token + 1, features:]
@@ -230,3 +222,9 @@ def _convolution_shapes(bands: int, filters: int, units: int) -> Shapes:
         | _linear("output.", 1, units)
         | _lstm_shapes(2 * filters, units, "")
     )
+
+
+_SHAPES: dict[str, Callable[..., Shapes]] = {
+    "transformer_lstm": _transformer_shapes,
+    "cnn_lstm_attention": _convolution_shapes,
+}

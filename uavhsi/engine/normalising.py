@@ -15,7 +15,7 @@ _RUN = 1024
 
 
 @dataclass(frozen=True, eq=False)
-class Scatter(Operation, kind="scatter"):
+class ScatterCorrection(Operation, kind="scatter"):
     """``(x − a) / b`` with each spectrum's own a and b: SNV, or MSC against a `reference`.
 
     An affine step that follows can be done `then`, on x itself, and a and b applied to its few
@@ -26,7 +26,8 @@ class Scatter(Operation, kind="scatter"):
     then: Affine | None = None
 
     def __call__(self, x: Floats) -> Floats:
-        x, (unbiased, sums, bias) = np.ascontiguousarray(x), self._then
+        x = np.ascontiguousarray(x)
+        unbiased, sums, bias = self._then
         out = x.copy() if unbiased is None else unbiased(x)
         _remove_scatter(
             x, *self._slope, np.broadcast_to(sums, len(out)), np.broadcast_to(bias, len(out)), out
@@ -56,23 +57,29 @@ class Scatter(Operation, kind="scatter"):
     def joined(self, after: Operation) -> Operation | None:
         if not isinstance(after, Affine):
             return None
-        return Scatter(self.reference, after if self.then is None else after.after(self.then))
+        return ScatterCorrection(
+            self.reference, after if self.then is None else after.after(self.then)
+        )
 
 
 @fusing_kernel
 def _remove_scatter(
     x: Floats, slope: Floats, level: float, row_sums: Floats, bias: Floats, out: Floats
 ) -> None:
-    bands, real = len(x), x.dtype.type
-    sums, others = np.empty(_RUN, real), np.empty(_RUN, real)
+    bands = len(x)
+    real = x.dtype.type
+    sums = np.empty(_RUN, real)
+    others = np.empty(_RUN, real)
     for left in range(0, x.shape[1], _RUN):
         n = min(_RUN, x.shape[1] - left)
-        sums[:], others[:] = 0, 0
+        sums[:] = 0
+        others[:] = 0
         middle = x[
             bands // 2, left:
         ]  # sums of differences from it do not cancel in a flat spectrum
         for band in range(bands):
-            line, weight = x[band, left:], real(slope[band] if len(slope) else 0)
+            line = x[band, left:]
+            weight = real(slope[band] if len(slope) else 0)
             for p in range(n):
                 value = line[p] - middle[p]
                 sums[p] += value
@@ -83,12 +90,12 @@ def _remove_scatter(
                 if len(slope)
                 else np.sqrt((others[p] - sums[p] ** 2 / bands) / (bands - 1))
             )
-            sums[p], others[p] = (
-                middle[p] + sums[p] / bands - b * level,
-                1 / b if b != 0 else np.nan,
-            )
+            sums[p] = middle[p] + sums[p] / bands - b * level
+            others[p] = 1 / b if b != 0 else np.nan
         for row in range(len(out)):
-            line, total, shift = out[row, left:], real(row_sums[row]), real(bias[row])
+            line = out[row, left:]
+            total = real(row_sums[row])
+            shift = real(bias[row])
             for p in range(n):
                 line[p] = (line[p] - total * sums[p]) * others[p] + shift
 
@@ -127,7 +134,8 @@ def _reciprocal(x: Floats, floor: float, out: Floats) -> None:
 @fusing_kernel
 def _log10(x: Floats) -> None:
     """Of positive float32 values, in place. numpy's is ten times slower without AVX-512."""
-    f, i = np.float32, np.int32
+    f = np.float32
+    i = np.int32
     for p in range(len(x)):
         # Splitting the bits at those of √½ leaves a mantissa from √½ to √2.
         bits = i(f(x[p]).view(i))
@@ -175,18 +183,24 @@ class Continuum(Operation, kind="continuum"):
 def _over_hull(centres: Floats, x: Floats, out: Floats) -> None:
     """The hull grows band by band, and sheds each corner that the new band sees over."""
     bands = len(centres)
-    corner, at, height = np.empty(bands, np.int32), np.empty(bands), np.empty(bands)
+    corner = np.empty(bands, np.int32)
+    at = np.empty(bands)
+    height = np.empty(bands)
     for p in range(x.shape[1]):
-        top, total = -1, 0.0
+        top = -1
+        total = 0.0
         for band in range(bands):
-            w, value = centres[band], np.float64(x[band, p])
+            w = centres[band]
+            value = np.float64(x[band, p])
             total += value
             while top > 0 and (height[top] - height[top - 1]) * (w - at[top - 1]) <= (
                 value - height[top - 1]
             ) * (at[top] - at[top - 1]):
                 top -= 1
             top += 1
-            corner[top], at[top], height[top] = band, w, value
+            corner[top] = band
+            at[top] = w
+            height[top] = value
         for k in range(top + 1):
             last = corner[k + 1] if k < top else corner[k] + 1
             slope = (height[k + 1] - height[k]) / (at[k + 1] - at[k]) if k < top else 0.0

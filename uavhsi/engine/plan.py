@@ -47,6 +47,19 @@ class Branches(Operation, kind="branches"):
 
 
 @dataclass(frozen=True, eq=False)
+class InDouble(Operation, kind="in_double"):
+    """Steps that run in float64 even on a cube, since their terms cancel."""
+
+    steps: Steps
+
+    def __call__(self, x: Floats) -> Floats:
+        return run(self.steps, x.astype(np.float64)).astype(x.dtype)
+
+    def width(self, inputs: int) -> int:
+        return widths(self.steps, inputs)[-1]
+
+
+@dataclass(frozen=True, eq=False)
 class Program:
     """Folded steps, and which of the available bands they read, in ascending order."""
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from uavhsi.arrays import Array, Bools, Floats, PathLike
+from uavhsi.engine.metrics import score
 from uavhsi.engine.model import Model, load_model
 from uavhsi.engine.origins import origins
 from uavhsi.engine.plan import Program
@@ -16,7 +17,6 @@ from uavhsi.findings import notice
 from uavhsi.io.tables import cells
 from uavhsi.io.tables.reading import Table
 from uavhsi.io.tables.spectra_tables import MASK, Spectra, load_spectra
-from uavhsi.training.metrics import score
 
 #: A spectrum within this share of the limit from a training sample is that sample.
 _SAME_SAMPLE = 1e-4

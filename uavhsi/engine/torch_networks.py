@@ -44,13 +44,12 @@ class ConvLSTMAttention(nn.Module):  # type: ignore[name-defined]
         self, bands: int, filters: int = 64, units: int = 64, dropout: float = 0.2
     ) -> None:
         super().__init__()
-        self.first, self.second = (
-            nn.Conv1d(1, filters, 3, padding=1),
-            nn.Conv1d(filters, 2 * filters, 3, padding=1),
-        )
+        self.first = nn.Conv1d(1, filters, 3, padding=1)
+        self.second = nn.Conv1d(filters, 2 * filters, 3, padding=1)
         self.lstm = nn.LSTM(2 * filters, units, batch_first=True)
         self.attention = nn.Linear(units, 3 * units)
-        self.dropout, self.output = nn.Dropout(dropout), nn.Linear(units, 1)
+        self.dropout = nn.Dropout(dropout)
+        self.output = nn.Linear(units, 1)
 
     def forward(self, x: Any) -> Any:
         x = x[:, None]

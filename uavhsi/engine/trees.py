@@ -17,6 +17,7 @@ from uavhsi.arrays import Array, Floats, Ints
 from uavhsi.engine.jit import kernel
 from uavhsi.engine.operation import Operation, require, require_array, require_indices
 
+#: The pixels that are tested together, and the most splits or ranks that a byte can number.
 _RUN = 1024
 _BYTE = 255
 
@@ -75,9 +76,8 @@ class Trees(Operation, kind="trees"):
         return 1
 
     def narrowed(self, outputs: Ints, inputs: int) -> tuple[Ints, list[Operation]]:
-        used = (
-            np.unique(self.feature[self.left >= 0]) if (self.left >= 0).any() else np.zeros(1, int)
-        )
+        tested = self.feature[self.left >= 0]
+        used = np.unique(tested) if len(tested) else np.zeros(1, int)
         feature = np.where(self.left >= 0, np.searchsorted(used, self.feature), 0)
         return used, [replace(self, feature=feature.astype(np.int32))]
 
@@ -88,27 +88,27 @@ class Trees(Operation, kind="trees"):
         tested = np.rec.fromarrays([self.feature[node], self.threshold[node]])[node >= 0]
         order = np.lexsort((tested.f1, tested.f0))
         new = np.r_[True, tested[order][1:] != tested[order][:-1]][: len(order)]
-        distinct, place = tested[order][new], np.empty(len(order), int)
+        distinct = tested[order][new]
+        place = np.empty(len(order), int)
         place[order] = np.cumsum(new) - 1
         features, first, counts = np.unique(distinct.f0, return_index=True, return_counts=True)
         # Each feature's thresholds fill a table of 2ⁿ − 1 for the search, and rows of 255 ranks.
-        sizes, rows = 2 ** np.ceil(np.log2(counts + 1)).astype(int), -(-counts // _BYTE)
-        tables, row_starts = np.r_[0, np.cumsum(sizes)], np.r_[0, np.cumsum(rows)]
+        sizes = 2 ** np.ceil(np.log2(counts + 1)).astype(int)
+        rows = -(-counts // _BYTE)
+        tables = np.r_[0, np.cumsum(sizes)]
+        row_starts = np.r_[0, np.cumsum(rows)]
         owner = np.repeat(np.arange(len(features)), counts)
         rank = np.arange(len(distinct)) - first[owner]
         thresholds = np.full(tables[-1], np.inf, np.float32)
         thresholds[tables[owner] + rank] = distinct.f1
-        row, tests = np.zeros(len(node), np.int32), np.full((len(node), 3), _BYTE, np.uint8)
-        row[node >= 0], tests[node >= 0, 0] = (
-            (row_starts[owner] + rank // _BYTE)[place],
-            (rank % _BYTE)[place],
-        )
+        row = np.zeros(len(node), np.int32)
+        tests = np.full((len(node), 3), _BYTE, np.uint8)
+        row[node >= 0] = (row_starts[owner] + rank // _BYTE)[place]
+        tests[node >= 0, 0] = (rank % _BYTE)[place]
         tests[:, 1:] = splits[:, 1:]
-        deep = (
-            np.add.reduceat(self.left[exits] >= 0, starts[:-1, 1]) > 0
-            if len(exits)
-            else np.empty(0, bool)
-        )
+        deep = np.empty(0, bool)
+        if len(exits):
+            deep = np.add.reduceat(self.left[exits] >= 0, starts[:-1, 1]) > 0
         return _Layout(
             features.astype(np.int32),
             tables,
@@ -144,18 +144,19 @@ class _Layout(NamedTuple):
 @kernel
 def _tops(roots: Ints, left: Ints, right: Ints, cover: Floats) -> tuple[Ints, Ints, Ints]:
     """Each tree's busiest splits, parents first, in fours that are padded with node -1."""
-    chosen, starts = np.zeros(len(left), np.bool_), np.zeros((len(roots) + 1, 2), np.int64)
-    splits, exits = (
-        np.zeros((len(left) + 3 * len(roots), 3), np.int32),
-        np.empty(len(left), np.int32),
-    )
+    chosen = np.zeros(len(left), np.bool_)
+    starts = np.zeros((len(roots) + 1, 2), np.int64)
+    splits = np.zeros((len(left) + 3 * len(roots), 3), np.int32)
+    exits = np.empty(len(left), np.int32)
     count = ends = 0
     for tree, root in enumerate(roots):
-        waiting, taken = [(-cover[root], root)], 0
+        waiting = [(-cover[root], root)]
+        taken = 0
         while waiting and taken < _BYTE:
             node = heapq.heappop(waiting)[1]
             if left[node] >= 0:
-                chosen[node], taken = True, taken + 1
+                chosen[node] = True
+                taken = taken + 1
                 for child in (left[node], right[node]):
                     heapq.heappush(waiting, (-cover[child], child))
         stack = [(root, -1)]
@@ -164,14 +165,18 @@ def _tops(roots: Ints, left: Ints, right: Ints, cover: Floats) -> tuple[Ints, In
             if parent >= 0:
                 splits[parent, 2] = ends - starts[tree, 1]
             if chosen[node]:
-                splits[count, 0], splits[count, 1] = node, ends - starts[tree, 1]
+                splits[count, 0] = node
+                splits[count, 1] = ends - starts[tree, 1]
                 stack.extend([(right[node], count), (left[node], -1)])
                 count += 1
             else:
-                exits[ends], ends = node, ends + 1
+                exits[ends] = node
+                ends = ends + 1
         while count % 4:
-            splits[count, 0], count = -1, count + 1
-        starts[tree + 1, 0], starts[tree + 1, 1] = count, ends
+            splits[count, 0] = -1
+            count = count + 1
+        starts[tree + 1, 0] = count
+        starts[tree + 1, 1] = ends
     return splits[:count], exits[:ends], starts
 
 
@@ -180,10 +185,8 @@ def _rank(layout: _Layout, x: Floats, start: int, n: int, ranks: Array, out: Flo
     """How many of each feature's thresholds lie below each value, by a search without branches."""
     at = np.empty(n, np.uint32)
     for k, feature in enumerate(layout.features):
-        values, table = (
-            x[feature, start:],
-            layout.thresholds[layout.tables[k] : layout.tables[k + 1]],
-        )
+        values = x[feature, start:]
+        table = layout.thresholds[layout.tables[k] : layout.tables[k + 1]]
         at[:] = 0
         step = np.uint32(len(table) // 2)
         while step:
@@ -192,7 +195,8 @@ def _rank(layout: _Layout, x: Floats, start: int, n: int, ranks: Array, out: Flo
                 at[p] = np.uint32(at[p] + (step if probes[at[p]] < values[p] else np.uint32(0)))
             step = np.uint32(step >> 1)
         for row in range(layout.row_starts[k], layout.row_starts[k + 1]):
-            line, below = ranks[row], np.int32((row - layout.row_starts[k]) * _BYTE)
+            line = ranks[row]
+            below = np.int32((row - layout.row_starts[k]) * _BYTE)
             for p in range(n):
                 line[p] = min(max(np.int32(np.int32(at[p]) - below), np.int32(0)), np.int32(_BYTE))
     for feature in range(len(x)):
@@ -212,18 +216,15 @@ def _predict(
     x: Floats,
     out: Floats,
 ) -> None:
-    ranks, exit = (
-        np.zeros((layout.row_starts[-1] + 1, _RUN + 64), np.uint8),
-        np.empty(_RUN, np.uint8),
-    )
-    nodes, pixels, row, tests = (
-        np.empty(_RUN, np.uintp),
-        np.empty(_RUN, np.uintp),
-        layout.row,
-        layout.tests,
-    )
+    ranks = np.zeros((layout.row_starts[-1] + 1, _RUN + 64), np.uint8)
+    exit = np.empty(_RUN, np.uint8)
+    nodes = np.empty(_RUN, np.uintp)
+    pixels = np.empty(_RUN, np.uintp)
+    row = layout.row
+    tests = layout.tests
     for start in range(0, x.shape[1], _RUN):
-        n, sums = min(_RUN, x.shape[1] - start), out[start:]
+        n = min(_RUN, x.shape[1] - start)
+        sums = out[start:]
         padded = min(_RUN, (n + 255) // 256 * 256)
         _rank(layout, x, start, n, ranks, sums)
         for tree in range(len(layout.deep)):
@@ -231,22 +232,11 @@ def _predict(
             exit[:] = 0
             for s in range(layout.starts[tree, 0], layout.starts[tree + 1, 0], 4):
                 a, b, c, d = uintp(row[s]), uintp(row[s + 1]), uintp(row[s + 2]), uintp(row[s + 3])
-                a0, a1, a2, b0, b1, b2 = (
-                    tests[s, 0],
-                    tests[s, 1],
-                    tests[s, 2],
-                    tests[s + 1, 0],
-                    tests[s + 1, 1],
-                    tests[s + 1, 2],
-                )
-                c0, c1, c2, d0, d1, d2 = (
-                    tests[s + 2, 0],
-                    tests[s + 2, 1],
-                    tests[s + 2, 2],
-                    tests[s + 3, 0],
-                    tests[s + 3, 1],
-                    tests[s + 3, 2],
-                )
+                # Four splits for each pass over the pixels: a rank, a first exit and a right exit.
+                a0, a1, a2 = tests[s, 0], tests[s, 1], tests[s, 2]
+                b0, b1, b2 = tests[s + 1, 0], tests[s + 1, 1], tests[s + 1, 2]
+                c0, c1, c2 = tests[s + 2, 0], tests[s + 2, 1], tests[s + 2, 2]
+                d0, d1, d2 = tests[s + 3, 0], tests[s + 3, 1], tests[s + 3, 2]
                 for p in range(padded):
                     at = exit[p]
                     at = a2 if (at == a1) & (ranks[a, p] > a0) else at
@@ -260,18 +250,18 @@ def _predict(
                     sums[p] += values[exit[p]]
                 continue
             for p in range(n):
-                nodes[p], pixels[p] = layout.exits[first + exit[p]], p
+                nodes[p] = layout.exits[first + exit[p]]
+                pixels[p] = p
             walking = n
             while walking:  # all pixels step together, so that their waits overlap
                 still = 0
                 for k in range(walking):
-                    node, p = nodes[k], pixels[k]
-                    below = (
-                        left[node]
-                        if x[uintp(feature[node]), uintp(start) + p] <= threshold[node]
-                        else right[node]
-                    )
+                    node = nodes[k]
+                    p = pixels[k]
+                    goes_left = x[uintp(feature[node]), uintp(start) + p] <= threshold[node]
+                    below = left[node] if goes_left else right[node]
                     sums[p] += value[node] * (left[node] < 0)
-                    nodes[still], pixels[still] = below, p
+                    nodes[still] = below
+                    pixels[still] = p
                     still += left[node] >= 0
                 walking = still

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from uavhsi.arrays import Floats, Ints
+from uavhsi.engine.expressions import Formulas
 from uavhsi.errors import RecipeError, WavelengthError, listing
 from uavhsi.wavelengths import PLAUSIBLE, band_name, number_in_name
 
@@ -26,10 +27,9 @@ class Features:
     @staticmethod
     @lru_cache(maxsize=256)
     def of(names: tuple[object, ...]) -> "Features":
-        if all(isinstance(name, int | np.integer) for name in names) and min(names, default=0) == 0:  # type: ignore[type-var]
-            return Features(
-                tuple(f"x{i}" for i in range(len(names))), np.arange(len(names), dtype=float), False
-            )
+        if all(isinstance(name, int | np.integer) for name in names) and 0 in names:
+            positions = np.arange(len(names), dtype=float)
+            return Features(tuple(f"x{i}" for i in range(len(names))), positions, named=False)
         centres = np.array([number_in_name(name) for name in names])
         return Features(tuple(map(str, names)), np.where(centres >= PLAUSIBLE[0], centres, np.nan))
 
@@ -40,13 +40,11 @@ class Features:
     @classmethod
     def dates(cls, wavelengths: Sequence[Floats]) -> "Features":
         """The bands of each date in turn, with a later date's marked as repeats."""
-        return cls.of(
-            tuple(
-                band_name(centre) + (f"{REPEAT}{date + 1}" if date else "")
-                for date, own in enumerate(wavelengths)
-                for centre in own
-            )
-        )
+        names = []
+        for date, centres in enumerate(wavelengths, 1):
+            mark = f"{REPEAT}{date}" if date > 1 else ""
+            names += [band_name(centre) + mark for centre in centres]
+        return cls.of(tuple(names))
 
     def __len__(self) -> int:
         return len(self.names)
@@ -69,7 +67,8 @@ class Features:
             raise WavelengthError(
                 f"{name} needs columns named by wavelength, as `read_spectra` gives them."
             )
-        if len(others := np.flatnonzero(np.isnan(self.wavelengths))):
+        others = np.flatnonzero(np.isnan(self.wavelengths))
+        if len(others):
             raise WavelengthError(
                 f"{name} works on bands, but also gets {listing(self.take(others).names, 3)}. "
                 "Give it only bands: in a recipe, put it before indices and branches."
@@ -82,17 +81,17 @@ class Features:
 
     def sources(self) -> Floats:
         """The wavelengths that the features stand for: a band's own, and those in an index."""
-        from uavhsi.engine.expressions import Formulas
-
         found = [self.wavelengths[np.isfinite(self.wavelengths)]]
         for column in np.flatnonzero(np.isnan(self.wavelengths)):
-            name = self.names[column].partition(REPEAT)[0]
-            try:
-                found.append(
-                    np.array([centre])
-                    if (centre := number_in_name(name)) > 0
-                    else Formulas.of([name]).wavelengths
-                )
-            except RecipeError:  # a formula under the user's own name
-                continue
+            found.append(_sources(self.names[column].partition(REPEAT)[0]))
         return np.unique(np.concatenate(found))
+
+
+@lru_cache(maxsize=1024)
+def _sources(name: str) -> Floats:
+    if (centre := number_in_name(name)) > 0:
+        return np.array([centre])
+    try:
+        return Formulas.of([name]).wavelengths
+    except RecipeError:  # a formula under the user's own name
+        return np.empty(0)

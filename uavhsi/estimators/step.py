@@ -10,12 +10,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_array, check_X_y
 from sklearn.utils.validation import check_is_fitted
 
-from uavhsi.arrays import Bools, Floats, Ints
+from uavhsi.arrays import Floats, Ints
 from uavhsi.engine.affine import Affine
 from uavhsi.engine.operation import Operation, run
-from uavhsi.errors import InputError, RecipeError, WavelengthError, listing, notice
+from uavhsi.errors import InputError, RecipeError, WavelengthError, listing
 from uavhsi.estimators.features import Features
 from uavhsi.estimators.folds import Split, group_codes, k_folds
+from uavhsi.findings import notice
 
 Lowered = tuple[Sequence[Operation], Features]
 Class = TypeVar("Class", bound=type)
@@ -38,6 +39,9 @@ class Rows(NamedTuple):
     def take(self, rows: Ints) -> "Rows":
         return Rows(self.x[rows], self.features, self.y[rows], self.groups[rows])
 
+    def at_most(self, count: int) -> "Rows":
+        return self if len(self.y) <= count else self.take(some_rows(self.groups, count))
+
     def columns(self, columns: Ints) -> "Rows":
         return self._replace(x=self.x[:, columns], features=self.features.take(columns))
 
@@ -49,6 +53,12 @@ class Rows(NamedTuple):
 
     def frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.x, columns=self.features.index if self.features.named else None)
+
+
+def some_rows(groups: Ints, count: int) -> Ints:
+    """At most so many rows, taken group by group in a random order that is always the same."""
+    turns = np.random.default_rng(0).permutation(groups.max() + 1)
+    return np.argsort(turns[groups], kind="stable")[:count]
 
 
 class Step(BaseEstimator):
@@ -66,7 +76,22 @@ class Step(BaseEstimator):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """`X` has a column for each band, named by its wavelength. No inner fold splits a group."""
+        """Learn from a table of spectra.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array
+            A row for each sample, and a column for each band, named by its wavelength in
+            nanometres, as `bands_of` gives it.
+        y : array-like, optional
+            The trait. Selectors and regressors need it.
+        groups : array-like, optional
+            Each sample's plot or site. No inner fold splits a group.
+
+        Returns
+        -------
+        self
+        """
         values = X.to_numpy() if isinstance(X, pd.DataFrame) else X
         options: dict[str, Any] = {
             "dtype": np.float64,
@@ -79,23 +104,16 @@ class Step(BaseEstimator):
             values = check_array(values, **options)
             y = np.zeros(len(values))
         names = X.columns.tolist() if isinstance(X, pd.DataFrame) else range(values.shape[1])
-        return self.fit_rows(
-            Rows(
-                values,
-                Features.of(tuple(names)),
-                np.asarray(y, float),
-                group_codes(groups, len(values)),
-            )
-        )
+        features = Features.of(tuple(names))
+        codes = group_codes(groups, len(values))
+        return self.fit_rows(Rows(values, features, np.asarray(y, float), codes))
 
     def fit_rows(self, rows: Rows) -> Self:
-        self.features_in_, self.n_features_in_, first = (
-            rows.features,
-            len(rows.features),
-            list[Affine](),
-        )
-        if self.supervised and (missing := np.isnan(rows.x).any(axis=0)).any():
-            first, rows = _defined(rows, np.asarray(missing))
+        self.features_in_ = rows.features
+        self.n_features_in_ = len(rows.features)
+        first: list[Affine] = []
+        if self.supervised and np.isnan(rows.x).any():
+            first, rows = _defined(rows)
         operations, self.features_out_ = self._lower(rows)
         self.operations_ = (*first, *operations)
         return self
@@ -114,12 +132,10 @@ class Step(BaseEstimator):
         known = self.features_in_
         if isinstance(X, pd.DataFrame):
             given = Features.of(tuple(X.columns.tolist()))
-            if (
-                known.named
-                and given.named
-                and given.names != known.names
-                and not np.array_equal(given.wavelengths, known.wavelengths)
-            ):
+            same = given.names == known.names or np.array_equal(
+                given.wavelengths, known.wavelengths
+            )
+            if known.named and given.named and not same:
                 raise WavelengthError(
                     f"{type(self).__name__} was fitted on {listing(known.names, 3)}, but "
                     f"gets {listing(given.names, 3)}."
@@ -143,6 +159,10 @@ class Step(BaseEstimator):
             )
         return int(value)
 
+    def whole_or(self, name: str, default: Any) -> Any:
+        """A count that may be left as None."""
+        return default if getattr(self, name) is None else self.whole(name, 1)
+
     def number(self, name: str, least: float, most: float) -> float:
         value = getattr(self, name)
         if not (isinstance(value, int | float | np.number) and least <= value <= most):
@@ -153,7 +173,8 @@ class Step(BaseEstimator):
         return float(value)
 
     def choice(self, name: str, *allowed: str) -> str:
-        if (value := getattr(self, name)) not in allowed:
+        value = getattr(self, name)
+        if value not in allowed:
             raise RecipeError(
                 f"{type(self).__name__}: {name} must be one of {listing(allowed)}, not {value!r}."
             )
@@ -168,14 +189,23 @@ class Step(BaseEstimator):
 
 class Transform(TransformerMixin, Step):
     def transform(self, X: Any) -> Any:
-        """A data frame gives a data frame, with the wavelengths of its new columns."""
-        values = self._checked(X)
-        values = self.apply(values)
-        return (
-            pd.DataFrame(values, X.index, self.features_out_.index)
-            if isinstance(X, pd.DataFrame) and self.features_out_.named
-            else values
-        )
+        """Apply what was fitted.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array
+            Spectra with the columns that it was fitted on.
+
+        Returns
+        -------
+        pandas.DataFrame or array
+            A data frame gives a data frame, whose columns are named by their new wavelengths.
+        """
+        checked = self._checked(X)
+        values = self.apply(checked)
+        if isinstance(X, pd.DataFrame) and self.features_out_.named:
+            return pd.DataFrame(values, X.index, self.features_out_.index)
+        return values
 
     def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> Any:
         return self.fit(X, y, groups).transform(X)
@@ -185,22 +215,22 @@ class Transform(TransformerMixin, Step):
         return self.features_out_.index.to_numpy()
 
 
-def _defined(rows: Rows, missing: Bools) -> tuple[list[Affine], Rows]:
+def _defined(rows: Rows) -> tuple[list[Affine], Rows]:
     """Without the features that some rows lack; or without those rows, if that would be all."""
-    if not missing.all():
-        notice(
-            "Features that are undefined for some samples are left out, from "
-            f"{rows.features.names[missing.argmax()]} on."
-        )
-        return [Affine.take(np.flatnonzero(~missing), len(missing))], rows.columns(
-            np.flatnonzero(~missing)
-        )
+    missing = np.isnan(rows.x).any(axis=0)
+    kept = np.flatnonzero(~missing)
+    if len(kept):
+        first = rows.features.names[missing.argmax()]
+        text = f"Features that are undefined for some samples are left out, from {first} on."
+        notice("features_undefined", text)
+        return [Affine.take(kept, len(rows.features))], rows.columns(kept)
     whole = np.flatnonzero(~np.isnan(rows.x).any(axis=1))
     if len(whole) < max(2, len(rows.x) / 2):
         raise InputError(
             "The features are undefined for most samples. Look for empty or negative spectra."
         )
-    notice("Samples for which the features are undefined are left out of the fit.")
+    text = "Samples for which the features are undefined are left out of the fit."
+    notice("samples_undefined", text, severity="caution")
     return [], rows.take(whole)
 
 

@@ -2,53 +2,83 @@
 
 import html
 from dataclasses import dataclass, fields
-from itertools import combinations
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from uavhsi.errors import InputError, listing, notice
-from uavhsi.evaluation import uncertainty
-from uavhsi.evaluation.designs import Design, design
-from uavhsi.evaluation.trials import Recipes, Trial, named_steps, run_trials
+from uavhsi.arrays import Array
+from uavhsi.errors import InputError, listing
+from uavhsi.estimators.folds import Split
+from uavhsi.evaluation import summaries, uncertainty
+from uavhsi.evaluation.designs import Design, design, folds_design
+from uavhsi.evaluation.summaries import Trials
+from uavhsi.evaluation.trials import Recipes, Trial, named_steps, report_failures, run_trials
 from uavhsi.io.tables.reading import Table
-from uavhsi.training.metrics import score
+from uavhsi.training.fitting import Training, predictions
 from uavhsi.training.samples import Samples, load_samples
-from uavhsi.wavelengths import segments
 
 BASELINE = "stage mean"
-#: With more recipes than this, each is tested only against the best.
-_ALL_PAIRS = 20
+_SIGNIFICANT = 0.05
+#: The best of more recipes than this owes some of its score to luck.
+_FEW_RECIPES = 3
+_SUMMARY = "recipe r2 r2_low r2_high rmse rpd within_stage_r2 r2_gap features".split()
 _PLAIN = {"index": False, "float_format": "{:.4g}".format, "na_rep": ""}
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
+    """What `compare` found.
+
+    Attributes
+    ----------
+    target, unit : str
+        The trait, and its unit.
+    validation : str
+        How the samples were split, in words.
+    verdict : str
+        What can be concluded, in words.
+    scores : pandas.DataFrame
+        One row for each recipe, the best first. One that failed has only its ``error``.
+    splits, stages : pandas.DataFrame
+        The scores of each recipe on each split, and in each stage or date.
+    predictions : pandas.DataFrame
+        Every test prediction, with the sample's ``id``. ``row`` counts the table's rows from 1.
+    tests : pandas.DataFrame
+        Paired tests between recipes. ``p`` is from the test that suits the design.
+    bands, regions : pandas.DataFrame
+        How often each band reached the model, and the runs of bands that did in half the splits.
+    design : str
+        The ``validation`` argument, as it was given.
+
+    Examples
+    --------
+    >>> table = uavhsi.extract("sample_cubes/flight.hdr", "sample_cubes/samples.csv")
+    >>> uavhsi.compare(table, "SPAD", ["plsr", "bands(900)+mlr"]).best
+    'plsr'
+    """
+
     target: str
     unit: str
     validation: str
-    #: What can be concluded, in words.
     verdict: str
-    #: One row for each recipe, the best first. One that failed has only its ``error``.
     scores: pd.DataFrame
-    #: The scores of each recipe on each split, and in each stage.
     splits: pd.DataFrame
     stages: pd.DataFrame
-    #: Every test prediction. ``row`` counts the table's data rows from 1.
     predictions: pd.DataFrame
-    #: Paired tests. ``p`` is the one that suits the design.
     tests: pd.DataFrame
-    #: How often each band reached the model, and the runs of bands that did in half the splits.
     bands: pd.DataFrame
     regions: pd.DataFrame
+    design: str = "kfold"
 
     @property
     def best(self) -> str:
+        """The recipe with the lowest RMSE."""
         return next(name for name in self.scores["recipe"] if name != BASELINE)
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
+        """Each table that has rows, by its name."""
         found = {field.name: getattr(self, field.name) for field in fields(self)}
         return {
             name: table
@@ -58,18 +88,8 @@ class Comparison:
 
     @property
     def summary(self) -> pd.DataFrame:
-        shown = [
-            "recipe",
-            "r2",
-            "r2_low",
-            "r2_high",
-            "rmse",
-            "rpd",
-            "within_stage_r2",
-            "r2_gap",
-            "features",
-        ]
-        return self.scores[[name for name in shown if name in self.scores]].dropna(subset="rmse")
+        """The main scores of the recipes that did not fail."""
+        return self.scores[[name for name in _SUMMARY if name in self.scores]].dropna(subset="rmse")
 
     def __repr__(self) -> str:
         return f"{self.summary.to_string(**_PLAIN)}\n\n{self.verdict}"
@@ -92,250 +112,158 @@ def compare(
 ) -> Comparison:
     """Score recipes on the same splits, fitting each whole recipe afresh in every split.
 
-    Args:
-        recipes: Recipes, grids such as ``{snv,fd}+{plsr,svr}``, or names with their recipes.
-        group: As in `train`.
-        validation: ``kfold``, ``loo``, ``split``, ``repeated``, ``stratified(COLUMN)``, ``sorted``,
-            ``blocks`` or ``transfer(COLUMN)``, with their settings in the brackets.
-        stage: A column of growth stages, for scores within them and the stage-mean baseline.
-        interval: For repeated splits: ``corrected`` allows for their overlap (Nadeau–Bengio).
+    Parameters
+    ----------
+    table : path or pandas.DataFrame
+        A spectra table, with a row for each sample and a column for each band.
+    target : str
+        The column to predict.
+    recipes : str, list or dict
+        Recipes, grids such as ``{snv,fd}+{plsr,svr}``, scikit-learn regressors, or a dict that
+        gives each of them a name.
+    group : str, optional
+        The column, such as the plot, whose rows no split may divide. By default the groups are
+        found as in `train`.
+    validation : str
+        ``kfold``, ``loo``, ``split``, ``repeated``, ``stratified(COLUMN)``, ``sorted``, ``blocks``
+        or ``transfer(COLUMN)``, with any settings in the brackets.
+    stage : str, optional
+        A column of growth stages. Recipes are then also scored within the stages, and beside the
+        mean of each stage. By default the table's dates serve, if it has several. ``none`` gives
+        only the pooled scores.
+    interval : {"corrected", "plain"}
+        For repeated splits, whether intervals allow for their overlap (Nadeau and Bengio).
+    seed : int
+        Decides the splits, and whatever is random in the recipes.
+    unit : str
+        The target's unit, for figures.
+
+    Returns
+    -------
+    Comparison
+        The scores, the held-out predictions, tests between the recipes, and a verdict.
+
+    Examples
+    --------
+    >>> table = uavhsi.extract("sample_cubes/flight.hdr", "sample_cubes/samples.csv")
+    >>> found = uavhsi.compare(table, "SPAD", "{snv,fd}+plsr")
+    >>> sorted(found.scores["recipe"])
+    ['fd+plsr', 'snv+plsr']
     """
     if interval not in ("corrected", "plain"):
         raise InputError(f"The interval must be corrected or plain, not '{interval}'.")
-    steps, samples = named_steps(recipes, seed), load_samples(table, target, group)
-    plan, stages = (
-        design(validation, samples, seed),
-        None if stage is None else samples.labels(stage).to_numpy(),
-    )
+    steps = named_steps(recipes, seed)
+    samples = load_samples(table, target, group)
+    plan = design(validation, samples, seed)
+    stages = _stages(samples, stage)
     trials, failures = run_trials(samples.rows, steps, list(plan.splits.values()))
-    for name, why in failures.items():
-        notice(f"{name} failed: {why}")
-    bands = _frequencies(trials, samples)
+    return _comparison(trials, failures, plan, samples, stages, seed, unit, interval == "corrected")
+
+
+def compare_training(
+    training: Training, recipes: Recipes = ("plsr",), *, stage: str | None = None
+) -> Comparison:
+    """A trained model's own cross-validation, beside other recipes on the same folds."""
+    model = training.model
+    samples = training.samples
+    trials: Trials = {model.recipe: []}
+    for fitted, (train, test) in zip(training.fold_steps, training.splits):
+        used: Any = getattr(fitted[-1], "predictors_", fitted[-1].features_in_)
+        trained = predictions(fitted, samples.rows.x[train])
+        trial = Trial(training.held_out[test], trained, np.nan, len(used), used.sources())
+        trials[model.recipe].append(trial)
+    others = named_steps(recipes, model.seed)
+    others.pop(model.recipe, None)
+    rivals, failures = run_trials(samples.rows, others, training.splits)
+    plan = folds_design(training.splits, model.validation)
+    stages = _stages(samples, stage)
+    return _comparison(trials | rivals, failures, plan, samples, stages, model.seed, model.unit)
+
+
+def _stages(samples: Samples, column: str | None) -> Array | None:
+    """Each sample's stage: from a column, or else its date, where there are several."""
+    if column is None:
+        names = np.array([season.name or "undated" for season in samples.seasons.known])
+        dates = names[samples.seasons.codes]
+        return dates if len(set(dates)) > 1 else None
+    if column.strip().lower() == "none" and column not in samples.spectra.fields:
+        return None
+    return samples.labels(column).to_numpy()
+
+
+def _comparison(
+    trials: Trials,
+    failures: dict[str, str],
+    plan: Design,
+    samples: Samples,
+    stages: Array | None,
+    seed: int,
+    unit: str,
+    corrected: bool = True,
+) -> Comparison:
+    report_failures(trials, failures)
+    bands = summaries.band_frequencies(trials, samples)
     if stages is not None:
-        trials[BASELINE] = [_stage_means(samples, stages, *split) for split in plan.splits.values()]
-    predictions = _predictions(trials, plan, samples, stages)
-    splits = split_scores(trials, plan, samples)
-    overlap = np.mean([len(test) / len(train) for train, test in plan.splits.values()]) * (
-        interval == "corrected"
-    )
-    rows = [
-        _summarised(
-            name,
-            predictions[predictions["recipe"] == name].dropna(),
-            splits[splits["recipe"] == name],
-            plan,
-            overlap,
-            seed,
-        )
-        for name in trials
-    ]
-    scores = pd.DataFrame(rows).sort_values("rmse", kind="stable", ignore_index=True)
-    tests = _tests(list(scores["recipe"]), predictions, splits, plan, overlap)
+        baseline = [_stage_means(samples, stages, split) for split in plan.splits.values()]
+        trials = trials | {BASELINE: baseline}
+    held_out = summaries.held_out_predictions(trials, plan, samples, stages)
+    splits = summaries.split_scores(trials, plan, samples)
+    overlap = plan.overlap if corrected else 0.0
+    scores = summaries.recipe_scores(held_out, splits, plan, overlap, seed)
+    tests = summaries.paired_tests(list(scores["recipe"]), held_out, splits, plan, overlap)
     verdict = _verdict(scores, tests, plan, failures)
     if failures:
-        scores = pd.concat(
-            [scores, pd.DataFrame({"recipe": list(failures), "error": list(failures.values())})],
-            ignore_index=True,
-        )
-    by_stage = (
-        []
-        if stages is None
-        else [
-            {
-                "recipe": name,
-                "stage": value,
-                "samples": part["row"].nunique(),
-                **score(part["observed"], part["predicted"]),
-            }
-            for (name, value), part in predictions.dropna().groupby(["recipe", "stage"], sort=False)
-        ]
-    )
+        failed = pd.DataFrame({"recipe": list(failures), "error": list(failures.values())})
+        scores = pd.concat([scores, failed], ignore_index=True)
     return Comparison(
-        samples.target,
-        unit,
-        plan.description,
-        verdict,
-        scores,
-        splits,
-        pd.DataFrame(by_stage),
-        predictions,
-        tests,
-        bands,
-        _regions(bands, samples),
+        target=samples.target,
+        unit=unit,
+        validation=plan.description,
+        verdict=verdict,
+        scores=scores,
+        splits=splits,
+        stages=summaries.stage_scores(held_out),
+        predictions=held_out,
+        tests=tests,
+        bands=bands,
+        regions=summaries.band_regions(bands, samples),
+        design=plan.text,
     )
 
 
-def _stage_means(samples: Samples, stages: Any, train: Any, test: Any) -> Trial:
-    y = pd.Series(samples.rows.y)
-    means = (
-        pd.Series(stages)
-        .map(y[train].groupby(stages[train]).mean())
-        .fillna(y[train].mean())
-        .to_numpy(float)
-    )
-    return Trial(means[test], means[train], 0.0, 0, np.empty(0))
-
-
-def _predictions(
-    trials: dict[str, list[Trial]], plan: Design, samples: Samples, stages: Any
-) -> pd.DataFrame:
-    tested = np.concatenate([test for _, test in plan.splits.values()])
-    shared = {
-        "split": np.repeat(list(plan.splits), [len(test) for _, test in plan.splits.values()]),
-        "row": samples.positions[tested] + 1,
-        "group": samples.rows.groups[tested] + 1,
-    }
-    shared |= ({} if stages is None else {"stage": stages[tested]}) | {
-        "observed": samples.rows.y[tested]
-    }
-    return pd.concat(
-        [
-            pd.DataFrame(
-                {
-                    "recipe": name,
-                    **shared,
-                    "predicted": np.concatenate([trial.tested for trial in found]),
-                }
-            )
-            for name, found in trials.items()
-        ],
-        ignore_index=True,
-    )
-
-
-def split_scores(trials: dict[str, list[Trial]], plan: Design, samples: Samples) -> pd.DataFrame:
-    rows, y = [], samples.rows.y
-    for name, found in trials.items():
-        for (label, (train, test)), trial in zip(plan.splits.items(), found):
-            trained = {
-                f"train_{key}": value
-                for key, value in score(y[train], trial.trained).items()
-                if key in ("r2", "rmse", "mae")
-            }
-            rows.append(
-                {
-                    "recipe": name,
-                    "split": label,
-                    "train_rows": len(train),
-                    "test_rows": len(test),
-                    **score(y[test], trial.tested),
-                    **trained,
-                    "features": trial.features,
-                    "fit_seconds": trial.seconds,
-                }
-            )
-    return pd.DataFrame(rows)
-
-
-def _summarised(
-    name: str, tested: pd.DataFrame, splits: pd.DataFrame, plan: Design, overlap: float, seed: int
-) -> dict[str, Any]:
-    y, predicted = tested["observed"].to_numpy(), tested["predicted"].to_numpy()
-    found = score(y, predicted)
-    if plan.repeated:
-        found = {key: splits[key].mean() for key in found}
-        for key in ("r2", "rmse"):
-            found[f"{key}_low"], found[f"{key}_high"] = uncertainty.mean_interval(
-                splits[key].to_numpy(), overlap
-            )
-            found[f"{key}_sd"] = splits[key].std()
-    else:
-        found |= uncertainty.bootstrap(y, predicted, tested["group"].to_numpy(), seed)
-    if "stage" in tested:
-        within = ((y - tested.groupby("stage")["observed"].transform("mean")) ** 2).sum()
-        found["within_stage_r2"] = 1 - ((y - predicted) ** 2).sum() / within if within else np.nan
-    found |= splits[["train_r2", "train_rmse", "features", "fit_seconds"]].mean().to_dict()
-    gaps = {
-        "r2_gap": found["train_r2"] - found["r2"],
-        "rmse_gap": found["rmse"] - found["train_rmse"],
-    }
-    return {"recipe": name, **found, **gaps, "undefined": splits["test_rows"].sum() - len(y)}
-
-
-def _tests(
-    names: list[str], predictions: pd.DataFrame, splits: pd.DataFrame, plan: Design, overlap: float
-) -> pd.DataFrame:
-    """Repeated splits are compared split by split. Other designs are compared group by group."""
-    errors = predictions.assign(error=(predictions["predicted"] - predictions["observed"]).abs())
-    paired = (
-        splits.pivot(index="split", columns="recipe", values="r2")
-        if plan.repeated
-        else errors.groupby(["group", "recipe"])["error"].mean().unstack()
-    )
-    rmse, rows = splits.pivot(index="split", columns="recipe", values="rmse"), []
-    for first, second in combinations(names, 2):
-        if len(names) <= _ALL_PAIRS or first == names[0]:
-            plain = uncertainty.wilcoxon((paired[first] - paired[second]).to_numpy())
-            p = (
-                uncertainty.corrected_t_test((rmse[first] - rmse[second]).to_numpy(), overlap)
-                if plan.repeated
-                else plain
-            )
-            rows.append({"recipe": first, "against": second, "p": p, "wilcoxon_p": plain})
-    return pd.DataFrame(rows, columns=["recipe", "against", "p", "wilcoxon_p"])
+def _stage_means(samples: Samples, stages: Array, split: Split) -> Trial:
+    """The baseline that knows a sample's stage, but not its spectrum."""
+    train, test = split
+    known = pd.Series(samples.rows.y[train])
+    means = pd.Series(stages).map(known.groupby(stages[train]).mean())
+    predicted = means.fillna(known.mean()).to_numpy(float)
+    return Trial(predicted[test], predicted[train], 0.0, 0, np.empty(0))
 
 
 def _verdict(
     scores: pd.DataFrame, tests: pd.DataFrame, plan: Design, failures: dict[str, str]
 ) -> str:
     best = scores.iloc[0]
+    rank = "the lowest" if len(scores) > 1 else "an"
     said = [
         f"Validation: {plan.description}.",
-        f"{best.recipe} has {'the lowest' if len(scores) > 1 else 'an'} RMSE, "
-        f"{best.rmse:.4g}, with R² {best.r2:.2f} (95%: {best.r2_low:.2f} to "
-        f"{best.r2_high:.2f}).",
+        f"{best.recipe} has {rank} RMSE, {best.rmse:.4g}, with R² {best.r2:.2f} "
+        f"(95%: {best.r2_low:.2f} to {best.r2_high:.2f}).",
     ]
     if not best.r2 > 0:
         said.append("That is no better than the mean of the test samples.")
+    if best.recipe == BASELINE:
+        said.append("No recipe does better than knowing each sample's stage or date.")
+    elif np.isfinite(best.get("within_stage_r2", np.nan)):
+        said.append(f"Within a stage or date, its R² is {best.within_stage_r2:.2f}.")
     rivals = tests[tests["recipe"] == best.recipe]
-    if len(alike := rivals["against"][uncertainty.holm(rivals["p"].to_numpy(float)) >= 0.05]):
+    alike = rivals["against"][uncertainty.holm(rivals["p"].to_numpy(float)) >= _SIGNIFICANT]
+    if len(alike):
         said.append(f"It cannot be told apart from {listing(alike)}.")
     elif len(rivals):
-        said.append("It is better than each of the others (p < 0.05).")
-    if len(scores) > 3:
+        said.append(f"It is better than each of the others (p < {_SIGNIFICANT}).")
+    if len(scores) > _FEW_RECIPES:
         said.append(f"As the best of {len(scores)}, its score is somewhat flattering.")
     if failures:
         said.append(f"Failed: {listing(failures)}.")
     return " ".join(said)
-
-
-def _frequencies(trials: dict[str, list[Trial]], samples: Samples) -> pd.DataFrame:
-    """For the recipes whose bands differ from split to split, or are few."""
-    centres, tables = samples.rows.features.wavelengths, []
-    middles = (centres[1:] + centres[:-1]) / 2
-    for name, found in trials.items():
-        share = sum(
-            np.bincount(
-                np.unique(np.searchsorted(middles, trial.wavelengths)), minlength=len(centres)
-            )
-            for trial in found
-        ) / len(found)
-        if np.any(share % 1) or np.mean(share) < 0.25:
-            tables.append(pd.DataFrame({"recipe": name, "wavelength": centres, "share": share}))
-    return (
-        pd.concat(tables, ignore_index=True)
-        if tables
-        else pd.DataFrame(columns=["recipe", "wavelength", "share"])
-    )
-
-
-def _regions(bands: pd.DataFrame, samples: Samples) -> pd.DataFrame:
-    starts, rows = [run.start for run in segments(samples.rows.features.wavelengths)], []
-    for name, own in bands.groupby("recipe", sort=False):
-        often = np.flatnonzero(own["share"] >= 0.5)
-        for run in (
-            np.split(often, np.flatnonzero((np.diff(often) > 1) | np.isin(often[1:], starts)) + 1)
-            if len(often)
-            else ()
-        ):
-            part = own.iloc[run]
-            rows.append(
-                {
-                    "recipe": name,
-                    "from_nm": part["wavelength"].min(),
-                    "to_nm": part["wavelength"].max(),
-                    "bands": len(run),
-                    "share": part["share"].mean(),
-                }
-            )
-    return pd.DataFrame(rows)

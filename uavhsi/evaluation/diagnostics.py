@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from uavhsi.arrays import Floats
+from uavhsi.engine.multispectral import is_multispectral
 from uavhsi.errors import InputError
 from uavhsi.estimators.regressors.linear import PLSR
 from uavhsi.estimators.regressors.regressor import standardising
@@ -20,6 +22,10 @@ from uavhsi.training.samples import load_samples
 
 #: The apple study's candidates.
 PREPROCESSING = ("raw", "sg(19)", "sg(19)+msc", "sg(19)+reciprocal", "sg(19)+fd")
+#: What stands in for them where there is no spectrum to smooth.
+_MULTISPECTRAL_PREPROCESSING = ("raw", "absorbance", "snv")
+#: A component this much smaller than the first is rounding error.
+_NEGLIGIBLE = 1e-8
 
 
 def transformed(rows: Rows, transform: str) -> Rows:
@@ -31,7 +37,30 @@ def transformed(rows: Rows, transform: str) -> Rows:
 def band_correlations(
     table: Table, target: str, transform: str = "raw", *, group: str | None = None
 ) -> pd.DataFrame:
-    """Pearson's ``r`` with the target and its ``p``, for each feature that a transform gives."""
+    """Correlate each band, or each feature that a transform gives, with the target.
+
+    Parameters
+    ----------
+    table : path or pandas.DataFrame
+        A spectra table.
+    target : str
+        The column of the trait.
+    transform : str
+        A recipe without a model, such as ``sg+fd`` or ``indices``.
+    group : str, optional
+        As in `train`. Repeats within a group do not count as new evidence.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Each ``feature`` with its ``wavelength`` (nm), Pearson's ``r`` and its two-sided ``p``.
+
+    Examples
+    --------
+    >>> table = uavhsi.extract("sample_cubes/flight.hdr", "sample_cubes/samples.csv")
+    >>> list(uavhsi.band_correlations(table, "SPAD", "indices(NDVI, NDRE)")["feature"])
+    ['NDVI', 'NDRE']
+    """
     rows = transformed(load_samples(table, target, group).rows, transform)
     r, p = pearson(rows.x, rows.y, independent_samples(rows.groups))
     return pd.DataFrame(
@@ -48,8 +77,35 @@ def compare_preprocessing(
     p: float = 0.01,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """For each transform: the largest |r|, the bands significant at `p`, and PLSR's best RMSECV."""
-    samples, found = load_samples(table, target, group), []
+    """Compare transforms by how closely their features follow the target.
+
+    Parameters
+    ----------
+    table, target, group
+        As in `band_correlations`.
+    transforms : list of str
+        Recipes without a model. The default ones suit the table's bands.
+    p : float
+        The level at which a band counts as significant.
+    seed : int
+        Decides PLSR's folds.
+
+    Returns
+    -------
+    pandas.DataFrame
+        For each transform: the largest absolute r and where it is, the number of significant
+        bands, and PLSR's best cross-validated RMSE with its number of components.
+
+    Examples
+    --------
+    >>> table = uavhsi.extract("sample_cubes/flight.hdr", "sample_cubes/samples.csv")
+    >>> list(uavhsi.compare_preprocessing(table, "SPAD", ["raw", "snv"])["transform"])
+    ['raw', 'snv']
+    """
+    samples = load_samples(table, target, group)
+    if tuple(transforms) == PREPROCESSING and is_multispectral(samples.dates[0]):
+        transforms = _MULTISPECTRAL_PREPROCESSING
+    found = []
     for transform in transforms:
         rows = transformed(samples.rows, transform)
         r, chance = pearson(rows.x, rows.y, independent_samples(rows.groups))
@@ -68,30 +124,59 @@ def compare_preprocessing(
     return pd.DataFrame(found)
 
 
-def _decomposed(features: Any) -> tuple[np.ndarray, np.ndarray, pd.Index]:
+def _decomposed(features: Any) -> tuple[Floats, Floats, pd.Index]:
+    """The singular values and the axes of the standardised columns, and their names."""
     frame = pd.DataFrame(features).dropna()
     if len(frame) < 2:
         raise InputError("At least two rows without missing values are needed.")
-    _, sizes, axes = np.linalg.svd(
-        standardising(frame.to_numpy(float))[0] / np.sqrt(len(frame)), full_matrices=False
-    )
+    scaled = standardising(frame.to_numpy(float))[0] / np.sqrt(len(frame))
+    _, sizes, axes = np.linalg.svd(scaled, full_matrices=False)
     return sizes, axes, frame.columns
 
 
 def vif(features: Any) -> pd.Series:
-    """Each column's variance inflation factor. It is infinite if the others determine it."""
+    """Find how far each feature is determined by the others.
+
+    Parameters
+    ----------
+    features : pandas.DataFrame or array
+        A row for each sample, and a column for each feature.
+
+    Returns
+    -------
+    pandas.Series
+        Each column's variance inflation factor. It is infinite if the others determine it.
+
+    Examples
+    --------
+    >>> uavhsi.vif({"a": [1, 1, -1, -1], "b": [1, -1, 1, -1]}).round(3).tolist()
+    [1.0, 1.0]
+    """
     sizes, axes, names = _decomposed(features)
-    real = sizes > 1e-8 * sizes[0]
-    free = (axes[real] ** 2).sum(axis=0) > 1 - 1e-8
-    return pd.Series(
-        np.where(free, ((axes[real] / sizes[real, None]) ** 2).sum(axis=0), np.inf),
-        names,
-        name="vif",
-    )
+    real = sizes > _NEGLIGIBLE * sizes[0]
+    is_free = (axes[real] ** 2).sum(axis=0) > 1 - _NEGLIGIBLE
+    factors = ((axes[real] / sizes[real, None]) ** 2).sum(axis=0)
+    return pd.Series(np.where(is_free, factors, np.inf), names, name="vif")
 
 
 def pca_variance(features: Any) -> pd.DataFrame:
-    """The share of the standardised columns' variance in each principal component."""
+    """Find how much of the standardised features' variance each principal component holds.
+
+    Parameters
+    ----------
+    features : pandas.DataFrame or array
+        A row for each sample, and a column for each feature.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Each ``component`` with its ``share`` (0–1) and the ``cumulative`` share.
+
+    Examples
+    --------
+    >>> uavhsi.pca_variance({"a": [1, 2, 3], "b": [2, 4, 6]})["share"].round(3).tolist()
+    [1.0, 0.0]
+    """
     variances = _decomposed(features)[0] ** 2
     share = variances / variances.sum()
     return pd.DataFrame(
@@ -100,11 +185,32 @@ def pca_variance(features: Any) -> pd.DataFrame:
 
 
 def target_statistics(table: Table, target: str, by: str | None = None) -> pd.DataFrame:
-    """The target in each class of `by`, and in ``all`` with the one-way ANOVA's F and p."""
-    frame, name = read_table(table), table_name(table)
-    y = pd.Series(
-        cells.numbers(frame, cells.find_column(frame, target, name), name), frame.index
-    ).dropna()
+    """Describe a trait, overall and in each site or stage.
+
+    Parameters
+    ----------
+    table : path or pandas.DataFrame
+        Any table with the trait. It needs no spectra.
+    target : str
+        The column of the trait.
+    by : str, optional
+        A column of classes, such as sites or stages.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The count, mean, standard deviation, least, median and largest value in each class and in
+        ``all``. That last row also has the F and p of a one-way ANOVA between the classes.
+
+    Examples
+    --------
+    >>> list(uavhsi.target_statistics("sample_cubes/samples.csv", "SPAD")["class"])
+    ['all']
+    """
+    frame = read_table(table)
+    name = table_name(table)
+    values = cells.numbers(frame, cells.find_column(frame, target, name), name)
+    y = pd.Series(values, frame.index).dropna()
     parts = {}
     if by is not None:
         given = frame[cells.find_column(frame, by, name)][y.index]
@@ -122,5 +228,6 @@ def target_statistics(table: Table, target: str, by: str | None = None) -> pd.Da
         for label, part in [*parts.items(), ("all", y)]
     ]
     if len(y) > len(parts) > 1:
-        rows[-1] |= dict(zip(("anova_f", "anova_p"), stats.f_oneway(*parts.values())))
+        anova = stats.f_oneway(*parts.values())
+        rows[-1] |= {"anova_f": anova.statistic, "anova_p": anova.pvalue}
     return pd.DataFrame(rows)

@@ -10,7 +10,10 @@ from typing import Any
 from uavhsi.errors import RecipeError, suggestion
 from uavhsi.training.pipelines import Branches, Recipe
 
-MAX_LENGTH, MAX_STEPS, MAX_RECIPES = 20_000, 100, 2_000
+MAX_LENGTH = 20_000
+MAX_STEPS = 100
+MAX_RECIPES = 2_000
+_MAX_BRACES = 12
 
 #: Each name's module and class. A new step needs only its line here.
 STEPS = {
@@ -71,18 +74,32 @@ _LISTS = ("drop", "bands", "indices")
 
 
 def recipe(text: str, seed: int = 0) -> Recipe:
-    """A scikit-learn pipeline from a recipe; a transformer, if the recipe names no model.
+    """Build a scikit-learn pipeline from a recipe.
 
-    ``+`` is "then" and ``|`` sets branches side by side. `seed` goes to each step that has none.
+    Parameters
+    ----------
+    text : str
+        Steps such as ``sg(window=19)+fd+cars+plsr``. ``+`` means "then", and ``|`` sets branches
+        side by side.
+    seed : int
+        Goes to each step that has no seed of its own.
+
+    Returns
+    -------
+    Recipe
+        An unfitted regressor; or a transformer, if the recipe names no model.
+
+    Examples
+    --------
+    >>> uavhsi.recipe("sg(window=19)+fd+plsr").get_params()["sg__window"]
+    19
     """
     if len(text) > MAX_LENGTH:
         raise RecipeError(f"The recipe is longer than the limit of {MAX_LENGTH:,} characters.")
+    # R708.04 is no Python name.
+    spelt = re.sub(r"\b([Rr]\d+)\.(\d+)", r"\1_\2", " ".join(text.split()))
     try:
-        # R708.04 is no Python name.
-        tree = ast.parse(
-            re.sub(r"\b([Rr]\d+)\.(\d+)", r"\1_\2", " ".join(text.split())), mode="eval"
-        )
-        return _pipeline(tree.body, seed)
+        return _pipeline(ast.parse(spelt, mode="eval").body, int(seed))
     except RecipeError:
         raise
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
@@ -93,16 +110,14 @@ def recipe(text: str, seed: int = 0) -> Recipe:
 
 def expand_grid(text: str) -> list[str]:
     """Every recipe of a grid, in which braces list alternatives: ``{snv,fd}+{plsr,svr}``."""
-    braces = re.search(
-        r"\{([^{}:]*)\}(?!.*\{[^{}:]*\})", text[:MAX_LENGTH], re.DOTALL
-    )  # not a dict
-    if not braces or len(text) > MAX_LENGTH or text.count("{") > 12:
+    # The last pair of braces that is not a dict's.
+    braces = re.search(r"\{([^{}:]*)\}(?!.*\{[^{}:]*\})", text[:MAX_LENGTH], re.DOTALL)
+    if not braces or len(text) > MAX_LENGTH or text.count("{") > _MAX_BRACES:
         return [" ".join(text.split())]
     found: dict[str, None] = {}
     for option in re.findall(r"(?:[^,()]|\((?:[^()]|\([^()]*\))*\))+", braces[1]):
-        found |= dict.fromkeys(
-            expand_grid(text[: braces.start()] + option.strip() + text[braces.end() :])
-        )
+        chosen = text[: braces.start()] + option.strip() + text[braces.end() :]
+        found |= dict.fromkeys(expand_grid(chosen))
         if len(found) > MAX_RECIPES:
             raise RecipeError(f"The grid has more than the limit of {MAX_RECIPES:,} recipes.")
     return list(found)
@@ -120,9 +135,11 @@ def _terms(node: ast.expr, operator: type) -> list[ast.expr]:
 
 
 def _pipeline(node: ast.expr, seed: int) -> Recipe:
-    if len(terms := _terms(node, ast.Add)) > MAX_STEPS:
+    terms = _terms(node, ast.Add)
+    if len(terms) > MAX_STEPS:
         raise RecipeError(f"The recipe has more than the limit of {MAX_STEPS} steps.")
-    steps, seen = list[tuple[str, Any]](), Counter[str]()
+    steps: list[tuple[str, Any]] = []
+    seen: Counter[str] = Counter()
     for term in terms:
         if steps and hasattr(steps[-1][1], "predict"):
             raise RecipeError(f"The model {steps[-1][0]} must be the last step of its recipe.")
@@ -157,7 +174,8 @@ def _built(
     if name not in STEPS:
         raise RecipeError(f"There is no step '{name}'. {suggestion(name, STEPS)}")
     kind = step_class(name)
-    known, ordered = [f.name for f in fields(kind)], [f.name for f in fields(kind) if not f.kw_only]
+    known = [field.name for field in fields(kind)]
+    ordered = [field.name for field in fields(kind) if not field.kw_only]
 
     def value(node: ast.expr, key: str | None) -> Any:
         return _pipeline(node, seed) if key == "selector" else _literal(node)
@@ -178,17 +196,24 @@ def _built(
         given[key] = value(keyword.value, key)
     if "random_state" in known:
         given.setdefault("random_state", seed)
-    # An explicit None, such as max_depth=None, is the library's own None and is not tuned.
-    further = {
-        key: given.pop(key)
-        for key in list(given)
-        if key not in known or ("params" in known and key in ordered and given[key] is None)
-    }
-    allowed = known + (kind().library_parameters() if further and "params" in known else [])
+    return name, _constructed(kind, name, given, known, ordered)
+
+
+def _constructed(
+    kind: Any, name: str, given: dict[str, Any], known: list[str], ordered: list[str]
+) -> Any:
+    """A model that wraps a library hands on, as `params`, whatever is not its own."""
+    wraps_library = "params" in known
+    further = {key: value for key, value in given.items() if key not in known}
+    allowed = known + kind().library_parameters() if further and wraps_library else known
     for key in further:
         if key not in allowed:
             raise RecipeError(f"{name} has no parameter '{key}'. {suggestion(key, allowed)}")
-    return name, kind(**given, **({"params": further} if further else {}))
+    if wraps_library:
+        # An explicit None, such as max_depth=None, is the library's own None and is not tuned.
+        further |= {key: None for key in ordered if key in given and given[key] is None}
+    own = {key: value for key, value in given.items() if key not in further}
+    return kind(**own, params=further) if further else kind(**own)
 
 
 def _literal(node: ast.expr) -> Any:

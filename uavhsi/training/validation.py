@@ -6,13 +6,13 @@ import numpy as np
 
 from uavhsi.arrays import Floats, Ints
 from uavhsi.engine.applicability import TrainingDomain, averaging, broad_bands
+from uavhsi.engine.metrics import score
 from uavhsi.engine.model import Model
 from uavhsi.engine.plan import DATES, Input, Output, Plan, Steps
 from uavhsi.errors import RecipeError
 from uavhsi.estimators.folds import Split, group_codes
 from uavhsi.findings import notice
 from uavhsi.io.tables.spectra_tables import AREA, BUFFER, MASK, ORIGIN
-from uavhsi.training.metrics import score
 from uavhsi.training.samples import Samples
 
 

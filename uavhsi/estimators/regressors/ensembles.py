@@ -1,12 +1,22 @@
 """Trees, forests and boosting. The Bayesian ranges are those of the wetland study."""
 
 import inspect
+import math
 from typing import Any
 
+import numpy as np
+
+from uavhsi.arrays import Floats
 from uavhsi.errors import need
-from uavhsi.estimators.regressors.tuning import Settings, Space, Span, Tuned
+from uavhsi.estimators.regressors.forest import Growth, grow_forest
+from uavhsi.estimators.regressors.tuning import Amount, Count, Fold, Settings, Space, Span, Tuned
 from uavhsi.estimators.step import estimator
 from uavhsi.parallel import threads
+
+#: More trees only steady a forest, so no more than these are grown to rank a candidate.
+_RANKING_TREES = {"grid": 30, "bayes": 100}
+#: Boosting ranks its candidates with so many times fewer rounds, at so many times the rate.
+_HASTE = 4
 
 
 class _Trees(Tuned):
@@ -20,10 +30,49 @@ def _some(features: int) -> int:
 
 @estimator
 class Tree(_Trees):
-    """One decision tree."""
+    """One decision tree.
 
-    max_depth: Any = None
-    min_samples_leaf: Any = None
+    A parameter that is given is fixed, and a list is searched.
+
+    Parameters
+    ----------
+    max_depth : int or list, optional
+        The most levels in a tree.
+    min_samples_leaf : int or list, optional
+        The fewest samples in a leaf.
+    search : {"grid", "bayes", "wheat", "none"}
+        How the parameters that are left as None are tuned: on a small grid, by optuna, on the wheat
+        regression study's grid, or not at all.
+    trials : int
+        The number of candidates in a Bayesian search.
+    folds : int
+        The number of inner folds, none of which splits a group.
+    random_state : int or None
+        Decides everything that is random.
+    params : dict, optional
+        Any further parameters of the library's estimator.
+
+    Attributes
+    ----------
+    tuned_ : dict
+        The parameters that the search chose.
+    trials_ : list of dict
+        Every candidate, with its cross-validated RMSE.
+    estimator_ : object
+        The library's own fitted estimator.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> spectra = uavhsi.bands_of(table)
+    >>> model = uavhsi.Tree(max_depth=4)
+    >>> model.fit(spectra, table["SPAD"]).score(spectra, table["SPAD"]) > 0.8
+    True
+    """
+
+    max_depth: Count = None
+    min_samples_leaf: Amount = None
 
     def _make(self, **settings: Any) -> Any:
         from sklearn.tree import DecisionTreeRegressor
@@ -40,12 +89,55 @@ class Tree(_Trees):
 
 @estimator
 class RandomForest(_Trees):
-    """A random forest. A whole number for `max_features` is a count, and a fraction a share."""
+    """A random forest.
 
-    n_estimators: Any = None
-    max_depth: Any = None
-    max_features: Any = None
-    min_samples_leaf: Any = None
+    A parameter that is given is fixed, and a list is searched.
+
+    Parameters
+    ----------
+    n_estimators : int or list, optional
+        The number of trees.
+    max_depth : int or list, optional
+        The most levels in a tree.
+    max_features : int, float or list, optional
+        The features to try at each split. A whole number is a count, and a fraction a share.
+    min_samples_leaf : int or list, optional
+        The fewest samples in a leaf.
+    search : {"grid", "bayes", "wheat", "none"}
+        How the parameters that are left as None are tuned: on a small grid, by optuna, on the wheat
+        regression study's grid, or not at all.
+    trials : int
+        The number of candidates in a Bayesian search.
+    folds : int
+        The number of inner folds, none of which splits a group.
+    random_state : int or None
+        Decides everything that is random.
+    params : dict, optional
+        Any further parameters of the library's estimator.
+
+    Attributes
+    ----------
+    tuned_ : dict
+        The parameters that the search chose.
+    trials_ : list of dict
+        Every candidate, with its cross-validated RMSE.
+    estimator_ : object
+        The library's own fitted estimator.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> spectra = uavhsi.bands_of(table)
+    >>> model = uavhsi.RandomForest(n_estimators=20)
+    >>> model.fit(spectra, table["SPAD"]).score(spectra, table["SPAD"]) > 0.8
+    True
+    """
+
+    n_estimators: Count = None
+    max_depth: Count = None
+    max_features: Amount | str = None
+    min_samples_leaf: Amount = None
 
     def _make(self, **settings: Any) -> Any:
         from sklearn.ensemble import RandomForestRegressor
@@ -55,11 +147,21 @@ class RandomForest(_Trees):
         )
 
     def _cheaper(self, settings: Settings) -> Settings:
-        return (
-            settings | {"n_estimators": 30}
-            if self.search == "grid" and not isinstance(self.n_estimators, list)
-            else settings
+        if self.search not in _RANKING_TREES or isinstance(self.n_estimators, list):
+            return settings
+        return settings | {
+            "n_estimators": min(settings["n_estimators"], _RANKING_TREES[self.search])
+        }
+
+    def _squares(self, candidates: list[Settings], fold: Fold) -> Floats:
+        """Our own forests rank the candidates, unless some setting is scikit-learn's alone."""
+        growths = [_growth(self._cheaper(settings), *fold.x.shape) for settings in candidates]
+        if None in growths:
+            return super()._squares(candidates, fold)
+        forests = (
+            grow_forest(fold.x, fold.y, growth, self.random_state) for growth in growths if growth
         )
+        return np.array([fold.squared_error(forest.predict(fold.test_x)) for forest in forests])
 
     def _space(self, samples: int, features: int, spread: float) -> Space:
         return Space(
@@ -76,13 +178,70 @@ class RandomForest(_Trees):
         )
 
 
+def _growth(settings: Settings, rows: int, features: int) -> Growth | None:
+    """scikit-learn's settings as counts, in which a fraction is a share of the rows or features."""
+    counts = {}
+    for name, value in settings.items():
+        if name not in Growth._fields or not isinstance(value, int | float) or not value > 0:
+            return None
+        if isinstance(value, int):
+            counts[name] = value
+        elif name == "max_features":
+            counts[name] = max(1, int(value * features))
+        else:
+            counts[name] = math.ceil(value * rows)
+    counts["max_features"] = min(counts["max_features"], features)
+    return Growth(**counts)  # type: ignore[arg-type]
+
+
 @estimator
 class GradientBoosting(_Trees):
-    """scikit-learn's gradient-boosted trees."""
+    """scikit-learn's gradient-boosted trees.
 
-    n_estimators: Any = None
-    max_depth: Any = None
-    learning_rate: Any = None
+    A parameter that is given is fixed, and a list is searched.
+
+    Parameters
+    ----------
+    n_estimators : int or list, optional
+        The number of trees.
+    max_depth : int or list, optional
+        The most levels in a tree.
+    learning_rate : float or list, optional
+        What each tree's contribution is multiplied by.
+    search : {"grid", "bayes", "wheat", "none"}
+        How the parameters that are left as None are tuned: on a small grid, by optuna, on the wheat
+        regression study's grid, or not at all.
+    trials : int
+        The number of candidates in a Bayesian search.
+    folds : int
+        The number of inner folds, none of which splits a group.
+    random_state : int or None
+        Decides everything that is random.
+    params : dict, optional
+        Any further parameters of the library's estimator.
+
+    Attributes
+    ----------
+    tuned_ : dict
+        The parameters that the search chose.
+    trials_ : list of dict
+        Every candidate, with its cross-validated RMSE.
+    estimator_ : object
+        The library's own fitted estimator.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> spectra = uavhsi.bands_of(table)
+    >>> model = uavhsi.GradientBoosting(n_estimators=50, max_depth=2)
+    >>> model.fit(spectra, table["SPAD"]).score(spectra, table["SPAD"]) > 0.8
+    True
+    """
+
+    n_estimators: Count = None
+    max_depth: Count = None
+    learning_rate: Amount = None
 
     def _make(self, **settings: Any) -> Any:
         from sklearn.ensemble import GradientBoostingRegressor
@@ -110,22 +269,59 @@ class GradientBoosting(_Trees):
 
 
 def _fewer_rounds(step: Tuned, settings: Settings, rounds: str) -> Settings:
-    """A quarter of the rounds at four times the rate, while neither is being searched."""
-    free = step.search == "grid" and getattr(step, rounds) is None and step.learning_rate is None
-    return (
-        settings | {rounds: settings[rounds] // 4, "learning_rate": 4 * settings["learning_rate"]}
-        if free
-        else settings
-    )
+    """Fewer rounds at a higher rate, while neither is given or searched."""
+    if step.search != "grid" or getattr(step, rounds) is not None or step.learning_rate is not None:
+        return settings
+    return settings | {
+        rounds: settings[rounds] // _HASTE,
+        "learning_rate": _HASTE * settings["learning_rate"],
+    }
 
 
 @estimator
 class XGBoost(_Trees):
-    """XGBoost. Training needs the ``boost`` extra; mapping does not."""
+    """XGBoost's boosted trees. Training needs the ``boost`` extra, and mapping does not.
 
-    n_estimators: Any = None
-    max_depth: Any = None
-    learning_rate: Any = None
+    A parameter that is given is fixed, and a list is searched.
+
+    Parameters
+    ----------
+    n_estimators : int or list, optional
+        The number of trees.
+    max_depth : int or list, optional
+        The most levels in a tree.
+    learning_rate : float or list, optional
+        What each tree's contribution is multiplied by.
+    search : {"grid", "bayes", "wheat", "none"}
+        How the parameters that are left as None are tuned: on a small grid, by optuna, on the wheat
+        regression study's grid, or not at all.
+    trials : int
+        The number of candidates in a Bayesian search.
+    folds : int
+        The number of inner folds, none of which splits a group.
+    random_state : int or None
+        Decides everything that is random.
+    params : dict, optional
+        Any further parameters of the library's estimator.
+
+    Attributes
+    ----------
+    tuned_ : dict
+        The parameters that the search chose.
+    trials_ : list of dict
+        Every candidate, with its cross-validated RMSE.
+    estimator_ : object
+        The library's own fitted estimator.
+
+    Examples
+    --------
+    >>> uavhsi.XGBoost(max_depth=[2, 4], params={"subsample": 0.5}).max_depth
+    [2, 4]
+    """
+
+    n_estimators: Count = None
+    max_depth: Count = None
+    learning_rate: Amount = None
 
     def _make(self, **settings: Any) -> Any:
         return need("xgboost", "boost").XGBRegressor(
@@ -159,11 +355,48 @@ class XGBoost(_Trees):
 
 @estimator
 class CatBoost(_Trees):
-    """CatBoost. Training needs the ``boost`` extra; mapping does not."""
+    """CatBoost's boosted trees. Training needs the ``boost`` extra, and mapping does not.
 
-    iterations: Any = None
-    depth: Any = None
-    learning_rate: Any = None
+    A parameter that is given is fixed, and a list is searched.
+
+    Parameters
+    ----------
+    iterations : int or list, optional
+        The number of trees.
+    depth : int or list, optional
+        The most levels in a tree.
+    learning_rate : float or list, optional
+        What each tree's contribution is multiplied by.
+    search : {"grid", "bayes", "wheat", "none"}
+        How the parameters that are left as None are tuned: on a small grid, by optuna, on the wheat
+        regression study's grid, or not at all.
+    trials : int
+        The number of candidates in a Bayesian search.
+    folds : int
+        The number of inner folds, none of which splits a group.
+    random_state : int or None
+        Decides everything that is random.
+    params : dict, optional
+        Any further parameters of the library's estimator.
+
+    Attributes
+    ----------
+    tuned_ : dict
+        The parameters that the search chose.
+    trials_ : list of dict
+        Every candidate, with its cross-validated RMSE.
+    estimator_ : object
+        The library's own fitted estimator.
+
+    Examples
+    --------
+    >>> uavhsi.CatBoost(depth=4, search="bayes").depth
+    4
+    """
+
+    iterations: Count = None
+    depth: Count = None
+    learning_rate: Amount = None
 
     def _make(self, **settings: Any) -> Any:
         quiet = {"verbose": False, "allow_writing_files": False, "thread_count": threads()}
@@ -178,6 +411,8 @@ class CatBoost(_Trees):
         return _fewer_rounds(self, settings, "iterations")
 
     def _space(self, samples: int, features: int, spread: float) -> Space:
+        # Each level doubles the work, and is of no use once there are more leaves than samples.
+        deepest = min(11, max(1, math.ceil(math.log2(samples))))
         return Space(
             {
                 "iterations": 200,
@@ -189,7 +424,7 @@ class CatBoost(_Trees):
             {
                 "iterations": Span(10, 100),
                 "learning_rate": Span(0.01, 0.35),
-                "depth": Span(1, 11),
+                "depth": Span(1, deepest),
                 "l2_leaf_reg": Span(1.0, 11.0),
             },
         )

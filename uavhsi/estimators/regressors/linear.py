@@ -7,20 +7,56 @@ import numpy as np
 
 from uavhsi.arrays import Floats
 from uavhsi.engine.operation import Operation
-from uavhsi.errors import notice
 from uavhsi.estimators.regressors.regressor import Regressor, linear, standardising
 from uavhsi.estimators.selectors import pls
 from uavhsi.estimators.selectors.elastic_path import elastic_path
 from uavhsi.estimators.selectors.selector import by_band
 from uavhsi.estimators.step import Rows, estimator
+from uavhsi.findings import notice
 
 #: From singular values and a candidate, to what each singular direction is multiplied by.
 Shrinkage = Callable[[Floats, Any], Floats]
 
+#: Up to so many rows, the luck of one division into folds would choose PLSR's components.
+_FEW_ROWS = 500
+_DIVISIONS = 3
+#: The search holds a copy of its rows for each fold, so it takes no more values than these.
+_SEARCH_VALUES = 8_000_000
+
 
 @estimator
 class PLSR(Regressor):
-    """Partial least squares on autoscaled features. ``rmsecv_`` is the error by component count."""
+    """Partial least squares regression.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default, the number with the lowest cross-validated RMSE.
+    max_components : int
+        The most PLS components to try.
+    scale : bool
+        Whether each feature is divided by its standard deviation.
+    folds : int
+        The number of inner folds, none of which splits a group.
+    random_state : int or None
+        Decides everything that is random.
+
+    Attributes
+    ----------
+    tuned_ : dict
+        What was chosen.
+    rmsecv_ : numpy.ndarray
+        The cross-validated RMSE of each candidate.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> spectra = uavhsi.bands_of(table)
+    >>> model = uavhsi.PLSR()
+    >>> model.fit(spectra, table["SPAD"]).score(spectra, table["SPAD"]) > 0.8
+    True
+    """
 
     n_components: int | None = None
     max_components: int = 20
@@ -31,31 +67,32 @@ class PLSR(Regressor):
     def _head(self, rows: Rows) -> Sequence[Operation]:
         bands = np.arange(len(rows.features))
         if self.n_components is None:
-            # With few rows, the luck of one division into folds would choose the count.
-            random, repeats = (
-                np.random.default_rng(self.random_state),
-                3 if len(rows.y) <= 500 else 1,
-            )
-            divisions = (
-                rows.folds(self.whole("folds", 2), seed)
-                for seed in random.integers(2**31, size=repeats)
-            )
-            most, x = self.whole("max_components", 1, 200), by_band(rows)
-            errors = [
-                pls.Validator.of(x, rows.y, folds, most, bool(self.scale)).rmse(bands)
-                for folds in divisions
-            ]
-            self.rmsecv_ = np.sqrt(
-                np.mean([e[: min(map(len, errors))] ** 2 for e in errors], axis=0)
-            )
-            count = self.tuned_["n_components"] = int(self.rmsecv_.argmin()) + 1
-        elif (count := self.whole("n_components", 1, 1000)) > min(len(bands), len(rows.y) - 1):
-            notice(
-                f"plsr cannot have {count} components with so few bands or samples, and has fewer."
-            )
+            self.rmsecv_ = self._errors(rows.at_most(_SEARCH_VALUES // len(bands)))
+            count = int(self.rmsecv_.argmin()) + 1
+            self.tuned_["n_components"] = count
+        else:
+            count = self.whole("n_components", 1, 1000)
+            if count > min(len(bands), len(rows.y) - 1):
+                text = (
+                    f"plsr has fewer than {count} components, as it has too few bands or samples."
+                )
+                notice("fewer_components", text, asked=count)
         x, scaling = standardising(rows.x, bool(self.scale))
         model = pls.fit(np.ascontiguousarray(x.T), bands, rows.y - rows.y.mean(), count, 0.0)
         return linear(scaling, pls.dual(model) @ x, rows.y.mean())
+
+    def _errors(self, rows: Rows) -> Floats:
+        """The cross-validated RMSE with 1, 2, … components."""
+        x = by_band(rows)
+        most = self.whole("max_components", 1, 200)
+        divisions = _DIVISIONS if len(rows.y) <= _FEW_ROWS else 1
+        errors = []
+        for seed in np.random.default_rng(self.random_state).integers(2**31, size=divisions):
+            folds = rows.folds(self.whole("folds", 2), seed)
+            validator = pls.Validator.of(x, rows.y, folds, most, bool(self.scale))
+            errors.append(validator.rmse(np.arange(len(x))))
+        shortest = min(map(len, errors))
+        return np.sqrt(np.mean([found[:shortest] ** 2 for found in errors], axis=0))
 
 
 class _Shrunk(Regressor):
@@ -72,13 +109,10 @@ class _Shrunk(Regressor):
         squares = np.zeros(len(candidates))
         for train, test in rows.folds(self.whole("folds", 2), self.random_state):
             scaling, weights = _solutions(rows.take(train), shrinkage, candidates)
-            squares += (
-                (weights @ scaling(rows.x[test].T) + rows.y[train].mean() - rows.y[test]) ** 2
-            ).sum(axis=1)
-        self.rmsecv_, self.tuned_[name] = (
-            np.sqrt(squares / len(rows.y)),
-            candidates[int(squares.argmin())],
-        )
+            predicted = weights @ scaling(rows.x[test].T) + rows.y[train].mean()
+            squares += ((predicted - rows.y[test]) ** 2).sum(axis=1)
+        self.rmsecv_ = np.sqrt(squares / len(rows.y))
+        self.tuned_[name] = candidates[int(squares.argmin())]
         return self.tuned_[name]
 
 
@@ -87,15 +121,16 @@ def _solutions(rows: Rows, shrinkage: Shrinkage, candidates: Sequence[Any]) -> t
     left, sizes, right = np.linalg.svd(x, full_matrices=False)
     real = sizes > 1e-10 * sizes[0]
     along = (rows.y - rows.y.mean()) @ left[:, real] / sizes[real]
-    return scaling, np.array(
-        [shrinkage(sizes[real], candidate) * along for candidate in candidates]
-    ) @ right[real]
+    shrunk = np.array([shrinkage(sizes[real], candidate) * along for candidate in candidates])
+    return scaling, shrunk @ right[real]
 
 
 def _leading(sizes: Floats, count: float) -> Floats:
     """So many components; or, of a share, as many as explain it."""
+    if count >= 1:
+        return 1.0 * (np.arange(len(sizes)) < count)
     before = np.cumsum(sizes**2) - sizes**2
-    return 1.0 * (before < count * (sizes**2).sum() if count < 1 else np.arange(len(sizes)) < count)
+    return 1.0 * (before < count * (sizes**2).sum())
 
 
 def _ridge(sizes: Floats, alpha: float) -> Floats:
@@ -104,7 +139,36 @@ def _ridge(sizes: Floats, alpha: float) -> Floats:
 
 @estimator
 class PCR(_Shrunk):
-    """Regression on principal components. `n_components` below 1 is a share of the variance."""
+    """Regression on the principal components of standardised features.
+
+    Parameters
+    ----------
+    n_components : float, optional
+        Their number; or, below 1, the share of the variance that they explain. By default, the
+        number with the lowest cross-validated RMSE.
+    max_components : int
+        The most components to try.
+    folds : int
+        The number of inner folds, none of which splits a group.
+    random_state : int or None
+        Decides everything that is random.
+
+    Attributes
+    ----------
+    tuned_ : dict
+        What was chosen.
+    rmsecv_ : numpy.ndarray
+        The cross-validated RMSE of each candidate.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> spectra = uavhsi.bands_of(table)
+    >>> model = uavhsi.PCR()
+    >>> model.fit(spectra, table["SPAD"]).score(spectra, table["SPAD"]) > 0.8
+    True
+    """
 
     n_components: float | None = None
     max_components: int = 30
@@ -114,18 +178,23 @@ class PCR(_Shrunk):
     def _head(self, rows: Rows) -> Sequence[Operation]:
         if self.n_components is not None:
             return self._fit(rows, _leading, self.number("n_components", 1e-3, 1e4))
-        return self._fit(
-            rows,
-            _leading,
-            self._tuned(
-                rows, _leading, "n_components", range(1, self.whole("max_components", 1, 1000) + 1)
-            ),
-        )
+        counts = range(1, self.whole("max_components", 1, 1000) + 1)
+        return self._fit(rows, _leading, self._tuned(rows, _leading, "n_components", counts))
 
 
 @estimator
 class MLR(_Shrunk):
-    """Multiple linear regression, by the pseudoinverse, so that equal features do no harm."""
+    """Multiple linear regression, by the pseudoinverse, so that equal features do no harm.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> spectra = uavhsi.bands_of(table)
+    >>> model = uavhsi.MLR()
+    >>> model.fit(spectra, table["SPAD"]).score(spectra, table["SPAD"]) > 0.8
+    True
+    """
 
     def _head(self, rows: Rows) -> Sequence[Operation]:
         return self._fit(rows, _ridge, 0.0)
@@ -133,7 +202,33 @@ class MLR(_Shrunk):
 
 @estimator
 class Ridge(_Shrunk):
-    """Ridge regression on standardised features."""
+    """Ridge regression on standardised features.
+
+    Parameters
+    ----------
+    alpha : float, optional
+        scikit-learn's penalty. By default, the one with the lowest cross-validated RMSE.
+    folds : int
+        The number of inner folds, none of which splits a group.
+    random_state : int or None
+        Decides everything that is random.
+
+    Attributes
+    ----------
+    tuned_ : dict
+        What was chosen.
+    rmsecv_ : numpy.ndarray
+        The cross-validated RMSE of each candidate.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> spectra = uavhsi.bands_of(table)
+    >>> model = uavhsi.Ridge()
+    >>> model.fit(spectra, table["SPAD"]).score(spectra, table["SPAD"]) > 0.8
+    True
+    """
 
     alpha: float | None = None
     folds: int = 5
@@ -142,16 +237,40 @@ class Ridge(_Shrunk):
     def _head(self, rows: Rows) -> Sequence[Operation]:
         if self.alpha is not None:
             return self._fit(rows, _ridge, self.number("alpha", 0, 1e15))
-        return self._fit(
-            rows,
-            _ridge,
-            self._tuned(rows, _ridge, "alpha", (rows.x.size * np.logspace(1, -9, 41)).tolist()),
-        )
+        alphas = (rows.x.size * np.logspace(1, -9, 41)).tolist()
+        return self._fit(rows, _ridge, self._tuned(rows, _ridge, "alpha", alphas))
 
 
 @estimator
 class ElasticNet(Regressor):
-    """The elastic net on standardised features, solved exactly. `alpha` is scikit-learn's."""
+    """The elastic net on standardised features, solved exactly.
+
+    Parameters
+    ----------
+    alpha : float, optional
+        scikit-learn's penalty, on standardised features and in the target's unit. By default, the
+        one with the lowest cross-validated RMSE.
+    l1_ratio : float
+        The share of the penalty that is on absolute values; 1 gives the LASSO.
+    folds : int
+        The number of inner folds, none of which splits a group.
+    random_state : int or None
+        Decides everything that is random.
+
+    Attributes
+    ----------
+    tuned_ : dict
+        What was chosen.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> spectra = uavhsi.bands_of(table)
+    >>> model = uavhsi.ElasticNet()
+    >>> model.fit(spectra, table["SPAD"]).score(spectra, table["SPAD"]) > 0.8
+    True
+    """
 
     alpha: float | None = None
     l1_ratio: float = 0.5

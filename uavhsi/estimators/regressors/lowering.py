@@ -5,132 +5,156 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from uavhsi.arrays import Floats
 from uavhsi.engine.affine import Affine
 from uavhsi.engine.dense import Dense, Opaque
 from uavhsi.engine.distances import Kernels, Neighbours
 from uavhsi.engine.operation import Operation, run
+from uavhsi.engine.plan import InDouble
 from uavhsi.errors import InputError
 from uavhsi.estimators.regressors import tree_lowering
 from uavhsi.estimators.step import Step
 
-_LINEAR = {
-    "LinearRegression",
-    "Ridge",
-    "RidgeCV",
-    "Lasso",
-    "LassoCV",
-    "ElasticNet",
-    "ElasticNetCV",
-    "BayesianRidge",
-    "HuberRegressor",
-    "LinearSVR",
-    "PLSRegression",
-    "StandardScaler",
-    "PCA",
-}
+#: scikit-learn's classes whose ``predict`` or ``transform`` is a matrix and an offset.
+_AFFINE = (
+    "LinearRegression Ridge RidgeCV Lasso LassoCV ElasticNet ElasticNetCV BayesianRidge "
+    "HuberRegressor LinearSVR PLSRegression PCA TruncatedSVD "
+    "StandardScaler MinMaxScaler MaxAbsScaler RobustScaler"
+).split()
 #: The error of float32, as a share of the predictions' spread, that a kernel machine may have.
 _SINGLE_ERROR = 2e-5
+#: The rows on which operations are checked against their estimator.
+_PROBES = 64
+#: They may differ by this share of the values' size, since some libraries sum in float32,
+_TOLERANCE = 1e-4
+#: and by more in this share of the rows, which may lie on a tree's threshold.
+_STRAYS = 0.02
 
 
-def lower(estimator: Any, inputs: int) -> list[Operation]:
-    """What has no lowering of its own runs through its ``predict`` or ``transform``."""
+def lower(
+    estimator: Any, inputs: int, x: Floats | None = None, is_last: bool = True
+) -> list[Operation]:
+    """The operations that give what the estimator gives.
+
+    They are checked against it on rows of `x`, or on made-up reflectance. Whatever has no
+    operations of its own, or fails that check, runs through the estimator itself. Only the last
+    step of a pipeline predicts: the others transform, even those that could do both.
+    """
     if isinstance(estimator, Step):
         return list(estimator.operations_)
     if hasattr(estimator, "best_estimator_"):
-        return lower(estimator.best_estimator_, inputs)
+        return lower(estimator.best_estimator_, inputs, x, is_last)
+    if x is None:
+        x = np.random.default_rng(0).uniform(0.05, 0.5, (_PROBES, inputs))
+    x = _spread_rows(x[np.isfinite(x).all(axis=1)])
     if hasattr(estimator, "steps"):
-        operations: list[Operation] = []
-        for _, step in estimator.steps:
-            for operation in [] if step in (None, "passthrough") else lower(step, inputs):
-                operations.append(operation)
-                inputs = operation.width(inputs)
-        return operations
+        return _pipeline(estimator, x, is_last)
+    predicts = is_last and hasattr(estimator, "predict")
     names = getattr(estimator, "feature_names_in_", None)
-    opaque = Opaque(
-        getattr(estimator, "predict", None) or estimator.transform,
-        1,
-        None if names is None else tuple(names),
-    )
+    call = estimator.predict if predicts else estimator.transform
+    opaque = Opaque(call, 1, None if names is None else tuple(names))
+    expected = opaque.on_rows(x)
     # A subclass may predict in its own way, so only the libraries' own classes are taken apart.
-    known = type(estimator).__module__.split(".")[0] in ("sklearn", "xgboost", "catboost")
-    if known and (found := _head(estimator, inputs)):
-        return list(found)
-    outputs = np.size(_probe(opaque, np.full((1, inputs), 0.5)))
-    return [replace(opaque, outputs=outputs)]
+    if type(estimator).__module__.split(".")[0] in ("sklearn", "xgboost", "catboost"):
+        found = _taken_apart(estimator, opaque, x, predicts)
+        if found and _agrees(found, x, expected):
+            return list(found)
+    return [replace(opaque, outputs=expected.shape[1])]
 
 
-def _probe(opaque: Opaque, rows: Floats) -> Floats:
-    from pandas import DataFrame
-
-    return np.asarray(
-        opaque.call(DataFrame(rows, columns=opaque.columns) if opaque.columns else rows), float
-    ).reshape(len(rows), -1)
+def _spread_rows(x: Floats) -> Floats:
+    return x[:: len(x) // _PROBES + 1]
 
 
-def _head(model: Any, inputs: int) -> Sequence[Operation] | None:
-    kind, head = type(model).__name__, None
+def _pipeline(pipeline: Any, x: Floats, is_last: bool) -> list[Operation]:
+    steps = [step for _, step in pipeline.steps if step not in (None, "passthrough")]
+    operations: list[Operation] = []
+    for step in steps:
+        own = lower(step, x.shape[1], x, is_last and step is steps[-1])
+        x = run(own, np.ascontiguousarray(x.T)).T
+        operations += own
+    return operations
+
+
+def _agrees(operations: Sequence[Operation], x: Floats, expected: Floats) -> bool:
+    if isinstance(operations[-1], Neighbours):  # among equally near samples, any choice is right
+        return True
+    found = run(operations, np.ascontiguousarray(x.T)).T
+    if found.shape != expected.shape:
+        return False
+    size = np.abs(np.nan_to_num(expected)).max(axis=0)
+    close = np.isclose(found, expected, rtol=0, atol=_TOLERANCE * size + 1e-12, equal_nan=True)
+    return bool(np.mean(~close.all(axis=1)) <= _STRAYS)
+
+
+def _taken_apart(
+    model: Any, opaque: Opaque, x: Floats, predicts: bool
+) -> Sequence[Operation] | None:
+    inputs = x.shape[1]
     if getattr(model, "n_outputs_", 1) != 1:
         raise InputError("A model must predict one trait. Fit one for each.")
-    if kind in _LINEAR:
-        return [_linear(model, kind, inputs)]
-    if kind in ("DecisionTreeRegressor", "ExtraTreeRegressor"):
-        head = tree_lowering.from_sklearn([model], 1.0)
-    elif kind in ("RandomForestRegressor", "ExtraTreesRegressor"):
-        head = tree_lowering.from_sklearn(model.estimators_, 1 / len(model.estimators_))
-    elif kind == "GradientBoostingRegressor" and model.init in (None, "zero"):
-        start = 0.0 if model.init else model.init_.constant_.item()
-        head = tree_lowering.from_sklearn(model.estimators_[:, 0], model.learning_rate, start)
-    elif kind in ("XGBRegressor", "CatBoostRegressor"):
-        head = (
-            tree_lowering.from_xgboost if kind == "XGBRegressor" else tree_lowering.from_catboost
-        )(model)
-    elif kind in ("SVR", "NuSVR"):
-        return _kernels(
-            model, model.support_vectors_, model.dual_coef_[0], model._gamma, model.intercept_[0]
-        )
-    elif kind == "KernelRidge":
-        return _kernels(
-            model, model.X_fit_, model.dual_coef_.ravel(), model.gamma or 1 / inputs, 0.0
-        )
-    elif kind == "GaussianProcessRegressor":
-        return _process(model, inputs)
-    elif (
-        kind == "KNeighborsRegressor"
-        and model.effective_metric_ == "euclidean"
-        and model.weights in ("uniform", "distance")
-    ):
-        return [
-            Neighbours(
-                np.array(model._fit_X, float),
-                np.ravel(model._y).astype(float),
-                int(model.n_neighbors),
-                model.weights == "distance",
+    if hasattr(model, "get_support"):
+        kept = model.get_support(indices=True)
+        selection = [Affine.take(kept, inputs)]
+        return selection + lower(model.estimator_, len(kept), x[:, kept]) if predicts else selection
+    kind = type(model).__name__
+    if kind in _AFFINE and not getattr(model, "clip", False):
+        return [_affine(opaque, inputs)]
+    match kind:
+        case "DecisionTreeRegressor" | "ExtraTreeRegressor":
+            return [tree_lowering.from_sklearn([model], 1.0)]
+        case "RandomForestRegressor" | "ExtraTreesRegressor":
+            return [tree_lowering.from_sklearn(model.estimators_, 1 / len(model.estimators_))]
+        case "GradientBoostingRegressor" if model.init in (None, "zero"):
+            start = 0.0 if model.init else model.init_.constant_.item()
+            return [tree_lowering.from_sklearn(model.estimators_[:, 0], model.learning_rate, start)]
+        case "XGBRegressor":
+            return tree_lowering.from_xgboost(model)
+        case "CatBoostRegressor":
+            return tree_lowering.from_catboost(model)
+        case "SVR" | "NuSVR":
+            weights = model.dual_coef_[0]
+            return _kernels(
+                model, model.support_vectors_, weights, model._gamma, model.intercept_[0]
             )
-        ]
-    elif kind == "MLPRegressor" and model.out_activation_ == "identity":
-        layers = [
-            (w.T.astype(float), b.astype(float)) for w, b in zip(model.coefs_, model.intercepts_)
-        ]
-        return [*(Dense(*layer, model.activation) for layer in layers[:-1]), Affine.of(*layers[-1])]
-    return [head] if head else None
+        case "KernelRidge":
+            weights = model.dual_coef_.ravel()
+            return _kernels(model, model.X_fit_, weights, model.gamma or 1 / inputs, 0.0)
+        case "GaussianProcessRegressor":
+            return _process(model, inputs)
+        case "KNeighborsRegressor":
+            return _neighbours(model)
+        case "MLPRegressor" if model.out_activation_ == "identity":
+            return _perceptron(model)
+    return None
 
 
-def _linear(model: Any, kind: str, inputs: int) -> Affine:
-    if kind == "StandardScaler":
-        gain = 1 / model.scale_ if model.with_std else np.ones(inputs)
-        return Affine.scale(gain, -model.mean_ * gain if model.with_mean else 0.0)
-    if kind == "PCA":
-        matrix = model.components_ / (
-            np.sqrt(model.explained_variance_)[:, None] if model.whiten else 1
-        )
-        return Affine.of(matrix, -matrix @ model.mean_)
-    matrix = np.atleast_2d(model.coef_)
-    # PLSRegression centres its input before it applies its coefficients.
-    return Affine.of(
-        matrix, model.intercept_ - (matrix @ model._x_mean if kind == "PLSRegression" else 0)
+def _affine(opaque: Opaque, inputs: int) -> Affine:
+    """Read off from what it makes of zero and of each unit vector, so no internals are assumed."""
+    bias = opaque.on_rows(np.zeros((1, inputs)))[0]
+    blocks = []
+    for start in range(0, inputs, 512):
+        units = np.eye(min(512, inputs - start), inputs, start)
+        blocks.append(sparse.csr_array(opaque.on_rows(units) - bias))
+    return Affine.of(sparse.vstack(blocks).T, bias)
+
+
+def _neighbours(model: Any) -> list[Operation] | None:
+    if model.effective_metric_ != "euclidean" or model.weights not in ("uniform", "distance"):
+        return None
+    samples = np.array(model._fit_X, float)
+    targets = np.ravel(model._y).astype(float)
+    return [Neighbours(samples, targets, int(model.n_neighbors), model.weights == "distance")]
+
+
+def _perceptron(model: Any) -> list[Operation]:
+    *hidden, last = (
+        (weights.T.astype(float), bias.astype(float))
+        for weights, bias in zip(model.coefs_, model.intercepts_)
     )
+    return [*(Dense(*layer, model.activation) for layer in hidden), Affine.of(*last)]
 
 
 def _kernels(
@@ -141,15 +165,23 @@ def _kernels(
         return [Affine.of([weights @ samples], bias)]
     if model.kernel == "rbf":
         return [kernel_head(samples, weights, gamma, bias)]
-    if model.kernel == "sigmoid" or (
-        model.kernel in ("poly", "polynomial") and model.degree % 1 == 0
-    ):
-        form = ("tanh", 1) if model.kernel == "sigmoid" else ("identity", int(model.degree))
-        return [
-            Dense(gamma * samples, np.full(len(samples), float(model.coef0)), *form),
-            Affine.of([weights], bias),
-        ]
-    return None
+    offsets = np.full(len(samples), float(model.coef0))
+    if model.kernel == "sigmoid":
+        products = Dense(gamma * samples, offsets, "tanh")
+    elif model.kernel in ("poly", "polynomial") and model.degree % 1 == 0:
+        products = Dense(gamma * samples, offsets, power=int(model.degree))
+    else:
+        return None
+    steps = (products, Affine.of([weights], bias))
+    return [InDouble(steps)] if _needs_double(steps, samples) else list(steps)
+
+
+def _needs_double(steps: Sequence[Operation], samples: Floats, share: float = 1.0) -> bool:
+    """Whether float32, in which a cube is mapped, spoils the samples' own predictions."""
+    probes = np.ascontiguousarray(_spread_rows(samples).T)
+    exact = run(steps, probes)
+    error = run(steps, probes.astype(np.float32)) - exact
+    return not share * np.sqrt(np.mean(error**2)) <= _SINGLE_ERROR * exact.std()
 
 
 def kernel_head(
@@ -160,31 +192,30 @@ def kernel_head(
     matern: bool = False,
     share: float = 1.0,
 ) -> Kernels:
-    """It runs in float32 on a cube, unless that is seen to spoil its own samples' predictions.
-
-    `share` is its weight in a sum of models, by which its rounding errors shrink.
-    """
+    """`share` is its weight in a sum of models, by which its rounding errors shrink."""
     head = Kernels(samples, np.array(weights, float), float(gamma), float(bias), matern)
-    probe = samples[:: len(samples) // 64 + 1].T
-    exact, single = run([head], probe), run([head], probe.astype(np.float32))
-    return replace(
-        head,
-        double=bool(share * np.sqrt(np.mean((single - exact) ** 2)) > _SINGLE_ERROR * exact.std()),
-    )
+    return replace(head, double=_needs_double([head], samples, share))
+
+
+def rbf_parts(kernel: Any) -> tuple[float, Any, float] | None:
+    """The height, the length scale and the noise of ``constant * RBF + white``, or of a part."""
+    height = 1.0
+    noise = 0.0
+    if type(kernel).__name__ == "Sum" and type(kernel.k2).__name__ == "WhiteKernel":
+        noise = kernel.k2.noise_level
+        kernel = kernel.k1
+    if type(kernel).__name__ == "Product" and type(kernel.k1).__name__ == "ConstantKernel":
+        height = kernel.k1.constant_value
+        kernel = kernel.k2
+    return (height, kernel.length_scale, noise) if type(kernel).__name__ == "RBF" else None
 
 
 def _process(model: Any, inputs: int) -> list[Operation] | None:
-    """An RBF kernel, perhaps times a constant and plus white noise, which no new sample shares."""
-    kernel, height = model.kernel_, 1.0
-    if type(kernel).__name__ == "Sum" and type(kernel.k2).__name__ == "WhiteKernel":
-        kernel = kernel.k1
-    if type(kernel).__name__ == "Product" and type(kernel.k1).__name__ == "ConstantKernel":
-        kernel, height = kernel.k2, kernel.k1.constant_value
-    if type(kernel).__name__ != "RBF":
+    parts = rbf_parts(model.kernel_)
+    if parts is None:
         return None
-    gain = np.ones(inputs) / kernel.length_scale
+    height, length, _ = parts  # no new sample shares the noise
+    gain = np.ones(inputs) / length
     weights = height * np.ravel(model.alpha_ * model._y_train_std)
-    return [
-        Affine.scale(gain),
-        kernel_head(model.X_train_ * gain, weights, 0.5, np.ravel(model._y_train_mean)[0]),
-    ]
+    mean = np.ravel(model._y_train_mean)[0]
+    return [Affine.scale(gain), kernel_head(model.X_train_ * gain, weights, 0.5, mean)]

@@ -2,7 +2,8 @@
 
 import copy
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import KW_ONLY
 from itertools import product
 from typing import Any, ClassVar
@@ -10,12 +11,13 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from uavhsi.arrays import Floats, Ints
 from uavhsi.engine.affine import Affine
 from uavhsi.engine.networks import Network
 from uavhsi.engine.operation import Operation
 from uavhsi.errors import RecipeError
 from uavhsi.estimators.regressors.regressor import Regressor, standardising
-from uavhsi.estimators.regressors.tuning import Space, Span, Tuned
+from uavhsi.estimators.regressors.tuning import Amount, Space, Span, Tuned
 from uavhsi.estimators.selectors.selector import subsamples
 from uavhsi.estimators.step import Rows, estimator
 from uavhsi.parallel import progress
@@ -26,10 +28,49 @@ _one_at_a_time = threading.Lock()
 
 @estimator
 class MLP(Tuned):
-    """scikit-learn's multilayer perceptron, on standardised features and target."""
+    """scikit-learn's multilayer perceptron, on standardised features and target.
 
-    hidden_layer_sizes: Any = None
-    alpha: Any = None
+    A parameter that is given is fixed, and a list is searched.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : int, tuple or list, optional
+        The number of units in each hidden layer.
+    alpha : float or list, optional
+        The penalty on the weights.
+    search : {"grid", "bayes", "wheat", "none"}
+        How the parameters that are left as None are tuned: on a small grid, by optuna, on the wheat
+        regression study's grid, or not at all.
+    trials : int
+        The number of candidates in a Bayesian search.
+    folds : int
+        The number of inner folds, none of which splits a group.
+    random_state : int or None
+        Decides everything that is random.
+    params : dict, optional
+        Any further parameters of the library's estimator.
+
+    Attributes
+    ----------
+    tuned_ : dict
+        The parameters that the search chose.
+    trials_ : list of dict
+        Every candidate, with its cross-validated RMSE.
+    estimator_ : object
+        The library's own fitted estimator.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> spectra = uavhsi.bands_of(table)
+    >>> model = uavhsi.MLP(8, alpha=1.0)
+    >>> model.fit(spectra, table["SPAD"]).score(spectra, table["SPAD"]) > 0.8
+    True
+    """
+
+    hidden_layer_sizes: int | Sequence[int | tuple[int, ...]] | None = None
+    alpha: Amount = None
 
     scales_y = True
 
@@ -45,6 +86,21 @@ class MLP(Tuned):
             {"alpha": Span(0.01, 100.0, True), "hidden_layer_sizes": Span(2, 64)},
             {"hidden_layer_sizes": list(product(range(1, 21), repeat=2))},
         )
+
+
+@contextmanager
+def _seeded_torch(seed: int) -> Iterator[None]:
+    """torch with its own random stream and one thread. Both are put back afterwards."""
+    from uavhsi.engine.torch_networks import torch
+
+    with _one_at_a_time, torch.random.fork_rng():
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)  # batches this small gain nothing from more, and sums repeat
+        try:
+            torch.manual_seed(seed)
+            yield
+        finally:
+            torch.set_num_threads(threads)
 
 
 @estimator
@@ -66,47 +122,44 @@ class _Deep(Regressor):
         raise NotImplementedError
 
     def _head(self, rows: Rows) -> Sequence[Operation]:
-        from uavhsi.engine.torch_networks import MODULES, torch
+        from uavhsi.engine.torch_networks import MODULES
 
-        sizes, random = self._sizes(len(rows.features)), np.random.default_rng(self.random_state)
-        (x, scaling), mean, spread = standardising(rows.x), rows.y.mean(), rows.y.std() or 1.0
-        train = subsamples(rows.groups, 1 - self.number("validation_share", 0.01, 0.5), 1, random)[
-            0
-        ]
+        sizes = self._sizes(len(rows.features))
+        random = np.random.default_rng(self.random_state)
+        x, scaling = standardising(rows.x)
+        mean = rows.y.mean()
+        spread = rows.y.std() or 1.0
+        share = 1 - self.number("validation_share", 0.01, 0.5)
+        train = subsamples(rows.groups, share, 1, random)[0]
         if len(train) == len(x):  # too few groups for that share
             train = rows.folds(len(x), self.random_state)[0][0]
         self.stopping_rows_ = np.setdiff1d(np.arange(len(x)), train)
-        with _one_at_a_time, torch.random.fork_rng():
-            before = torch.get_num_threads()
-            torch.set_num_threads(1)  # batches this small gain nothing from more, and sums repeat
-            try:
-                torch.manual_seed(int(random.integers(2**31)))
-                module = MODULES[self.architecture](*sizes, dropout=self.number("dropout", 0, 0.9))
-                state = self._train(module, x, (rows.y - mean) / spread, train, random)
-            finally:
-                torch.set_num_threads(before)
-        self.network_ = Network(
-            self.architecture,
-            sizes,
-            tuple(state),
-            tuple(array.cpu().numpy() for array in state.values()),
-        )
+        with _seeded_torch(int(random.integers(2**31))):
+            module = MODULES[self.architecture](*sizes, dropout=self.number("dropout", 0, 0.9))
+            state = self._train(module, x, (rows.y - mean) / spread, train, random)
+        arrays = tuple(array.cpu().numpy() for array in state.values())
+        self.network_ = Network(self.architecture, sizes, tuple(state), arrays)
         return [scaling, self.network_, Affine.of([[spread]], mean)]
 
     def _train(
-        self, module: Any, x: Any, y: Any, train: Any, random: np.random.Generator
+        self,
+        module: Any,
+        features: Floats,
+        target: Floats,
+        train: Ints,
+        random: np.random.Generator,
     ) -> dict[str, Any]:
+        """The module's state after its best epoch."""
         from uavhsi.engine.torch_networks import device, torch
 
-        x, y = (torch.tensor(array, dtype=torch.float32, device=device()) for array in (x, y))
-        optimiser = torch.optim.Adam(
-            module.to(device()).parameters(), self.number("learning_rate", 1e-8, 1), fused=True
-        )
-        size, patience, held = (
-            self.whole("batch_size", 1),
-            self.whole("patience", 1),
-            self.stopping_rows_,
-        )
+        x = torch.tensor(features, dtype=torch.float32, device=device())
+        y = torch.tensor(target, dtype=torch.float32, device=device())
+        rate = self.number("learning_rate", 1e-8, 1)
+        optimiser = torch.optim.Adam(module.to(device()).parameters(), rate, fused=True)
+        squared_error = torch.nn.functional.mse_loss
+        size = self.whole("batch_size", 1)
+        patience = self.whole("patience", 1)
+        held = self.stopping_rows_
         losses: list[tuple[float, float]] = []
         with progress("Training", self.whole("epochs", 1)) as advance:
             for epoch in range(self.epochs):
@@ -114,34 +167,69 @@ class _Deep(Regressor):
                 total = 0.0
                 for batch in np.split(random.permutation(train), range(size, len(train), size)):
                     optimiser.zero_grad()
-                    loss = torch.nn.functional.mse_loss(module(x[batch]), y[batch])
+                    loss = squared_error(module(x[batch]), y[batch])
                     loss.backward()
                     optimiser.step()
                     total += loss.item() * len(batch)
                 with torch.no_grad():
-                    losses.append(
-                        (
-                            total / len(train),
-                            torch.nn.functional.mse_loss(module.eval()(x[held]), y[held]).item(),
-                        )
-                    )
+                    held_out = squared_error(module.eval()(x[held]), y[held]).item()
+                losses.append((total / len(train), held_out))
                 if not np.isfinite(losses[-1]).all():
                     raise RecipeError(f"{self.architecture} diverged. Lower its learning_rate.")
-                if (best := int(np.argmin([loss for _, loss in losses]))) == epoch:
+                best = int(np.argmin([loss for _, loss in losses]))
+                if best == epoch:
                     state = copy.deepcopy(module.state_dict())
                 elif epoch - best >= patience:
                     break
                 advance(1)
-        self.losses_, self.tuned_["epochs"] = (
-            pd.DataFrame(losses, columns=["training", "validation"]),
-            best + 1,
-        )
+        self.losses_ = pd.DataFrame(losses, columns=["training", "validation"])
+        self.tuned_["epochs"] = best + 1
         return state
 
 
 @estimator
 class TransformerLSTM(_Deep):
-    """Transformer encoder layers over the bands, then a bidirectional LSTM. Needs ``deep``."""
+    """Transformer encoder layers over the bands, and then a bidirectional LSTM.
+
+    Training needs the ``deep`` extra, and mapping does not.
+
+    Parameters
+    ----------
+    width : int
+        The features of each token. It is a multiple of four times the heads.
+    layers : int
+        The number of encoder layers.
+    heads : int
+        The attention heads in each.
+    feed_forward : int
+        The units in each one's hidden layer.
+    units : int
+        The size of the LSTM's state.
+    dropout : float
+        The share of activations that is dropped in training.
+    learning_rate : float
+        Adam's step size.
+    batch_size : int
+        The samples in each step of training.
+    epochs : int
+        The most passes over the samples.
+    patience : int
+        Stop after so many epochs without a better loss on the held-out groups.
+    validation_share : float
+        The share of the groups that is held out to stop the training.
+    random_state : int or None
+        Decides everything that is random.
+
+    Attributes
+    ----------
+    losses_ : pandas.DataFrame
+        The training and validation loss after each epoch.
+
+    Examples
+    --------
+    >>> uavhsi.TransformerLSTM(layers=1, epochs=50).epochs
+    50
+    """
 
     width: int = 64
     layers: int = 2
@@ -165,7 +253,41 @@ class TransformerLSTM(_Deep):
 
 @estimator
 class ConvLSTMAttention(_Deep):
-    """Two convolutions with pooling, an LSTM and self-attention. Needs ``deep``."""
+    """Two convolutions with pooling, an LSTM and self-attention.
+
+    Training needs the ``deep`` extra, and mapping does not.
+
+    Parameters
+    ----------
+    filters : int
+        The filters of the first convolution. The second has twice as many.
+    units : int
+        The size of the LSTM's state.
+    dropout : float
+        The share of activations that is dropped in training.
+    learning_rate : float
+        Adam's step size.
+    batch_size : int
+        The samples in each step of training.
+    epochs : int
+        The most passes over the samples.
+    patience : int
+        Stop after so many epochs without a better loss on the held-out groups.
+    validation_share : float
+        The share of the groups that is held out to stop the training.
+    random_state : int or None
+        Decides everything that is random.
+
+    Attributes
+    ----------
+    losses_ : pandas.DataFrame
+        The training and validation loss after each epoch.
+
+    Examples
+    --------
+    >>> uavhsi.ConvLSTMAttention(filters=16, epochs=50).epochs
+    50
+    """
 
     filters: int = 64
     units: int = 64

@@ -26,10 +26,23 @@ class Regressor(RegressorMixin, Step):
         raise NotImplementedError
 
     def _lower(self, rows: Rows) -> Lowered:
-        self.tuned_, self.predictors_ = {}, rows.features
+        self.tuned_ = {}
+        self.predictors_ = rows.features
         return self._head(rows), _PREDICTED
 
     def predict(self, X: Any) -> Floats:
+        """Predict the trait.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array
+            Spectra with the columns that it was fitted on.
+
+        Returns
+        -------
+        numpy.ndarray
+            One value for each row, in the target's unit. It is NaN where a needed band is missing.
+        """
         values = self._checked(X)
         return self.apply(values)[:, 0]
 
@@ -40,9 +53,8 @@ def standardising(x: Floats, scale: bool = True) -> tuple[Floats, Affine]:
     scaled, means, gains = pls.standardised(
         np.ascontiguousarray(x.T), np.arange(x.shape[1]), np.arange(n), n, scale
     )
-    wider = (
-        np.sqrt(n / max(n - 1, 1)) if scale else 1.0
-    )  # the variance is over n, as in scikit-learn
+    # The variance is over n, as in scikit-learn.
+    wider = np.sqrt(n / max(n - 1, 1)) if scale else 1.0
     return scaled.T * wider, Affine.scale(gains * wider, -means * gains * wider)
 
 

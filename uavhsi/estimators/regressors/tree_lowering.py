@@ -4,131 +4,138 @@ import json
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from uavhsi.arrays import Array
+from uavhsi.arrays import Floats, Ints
+from uavhsi.engine.dense import Dense
+from uavhsi.engine.operation import Operation
 from uavhsi.engine.trees import Trees
 
-#: Feature, threshold, left child, right child, value and cover of each node.
-Nodes = tuple[Array, ...]
+#: The objectives of XGBoost and CatBoost whose trees sum to the logarithm of the prediction.
+_LOG_LINKS = ("reg:gamma", "reg:tweedie", "count:poisson", "Poisson", "Tweedie")
+#: XGBoost splits at training values, which scaled integers in a cube hit exactly but for their last
+#: bits. Thresholds that are lower by this share of their size send them the way a table's go.
+_ROUNDING = 3e-7
 
 
-def _joined(trees: Iterable[Nodes], scale: float, bias: float) -> Trees:
+class Nodes(NamedTuple):
+    """One tree. A value up to a node's threshold goes left, and a leaf's children are -1."""
+
+    feature: Ints
+    threshold: Floats
+    left: Ints
+    right: Ints
+    value: Floats
+    cover: Floats
+
+
+def joined(trees: Iterable[Nodes], scale: float, bias: float) -> Trees:
     listed = list(trees)
-    sizes = [len(nodes[0]) for nodes in listed]
+    sizes = [len(tree.feature) for tree in listed]
     roots = np.cumsum([0, *sizes[:-1]])
-    feature, threshold, left, right, value, cover = map(np.concatenate, zip(*listed))
-    inner, shift = left >= 0, np.repeat(roots, sizes)
+    nodes = Nodes(*map(np.concatenate, zip(*listed)))
+    is_split = nodes.left >= 0
+    shift = np.repeat(roots, sizes)
     # The libraries compare float32 values, so the threshold is the last float32 that goes left.
-    single = threshold.astype(np.float32)
-    single = np.where(single > threshold, np.nextafter(single, np.float32(-np.inf)), single)
-    left, right = (np.where(inner, side + shift, -1).astype(np.int32) for side in (left, right))
+    single = nodes.threshold.astype(np.float32)
+    single = np.where(single > nodes.threshold, np.nextafter(single, np.float32(-np.inf)), single)
     return Trees(
-        roots.astype(np.int32),
-        (feature * inner).astype(np.int32),
-        single * inner,
-        left,
-        right,
-        value.astype(float) * scale,
-        cover.astype(float),
-        float(bias),
+        roots=roots.astype(np.int32),
+        feature=(nodes.feature * is_split).astype(np.int32),
+        threshold=single * is_split,
+        left=np.where(is_split, nodes.left + shift, -1).astype(np.int32),
+        right=np.where(is_split, nodes.right + shift, -1).astype(np.int32),
+        value=nodes.value.astype(float) * scale,
+        cover=nodes.cover.astype(float),
+        bias=float(bias),
     )
+
+
+def _linked(trees: Trees, objective: str) -> list[Operation]:
+    if objective in _LOG_LINKS:
+        return [trees, Dense(np.ones((1, 1)), np.zeros(1), "exp")]
+    return [trees]
 
 
 def from_sklearn(estimators: Iterable[Any], scale: float, bias: float = 0.0) -> Trees:
-    trees = (estimator.tree_ for estimator in estimators)
-    return _joined(
-        (
-            (
-                t.feature,
-                t.threshold,
-                t.children_left,
-                t.children_right,
-                t.value[:, 0, 0],
-                t.weighted_n_node_samples,
-            )
-            for t in trees
-        ),
-        scale,
-        bias,
+    return joined((_sklearn_nodes(estimator.tree_) for estimator in estimators), scale, bias)
+
+
+def _sklearn_nodes(tree: Any) -> Nodes:
+    return Nodes(
+        tree.feature,
+        tree.threshold,
+        tree.children_left,
+        tree.children_right,
+        tree.value[:, 0, 0],
+        tree.weighted_n_node_samples,
     )
 
 
-def from_xgboost(model: Any) -> Trees | None:
+def from_xgboost(model: Any) -> list[Operation] | None:
     learner = json.loads(model.get_booster().save_raw("json"))["learner"]
-    plain = ("reg:squarederror", "reg:absoluteerror", "reg:pseudohubererror")
-    if (
-        learner["gradient_booster"]["name"] != "gbtree"
-        or learner["objective"]["name"] not in plain
-        or "best_iteration" in learner["attributes"]
-        or model.missing == model.missing
-    ):
+    booster = learner["gradient_booster"]
+    stops_early = "best_iteration" in learner["attributes"]
+    if booster["name"] != "gbtree" or stops_early or not np.isnan(model.missing):
         return None
-    trees = []
-    for tree in learner["gradient_booster"]["model"]["trees"]:
-        if any(tree["split_type"]):
-            return None
-        order = [0]  # pruning leaves unused nodes behind, and may reuse their numbers
-        for node in order:
-            if tree["left_children"][node] >= 0:
-                order += [tree["left_children"][node], tree["right_children"][node]]
-        place = np.full(len(tree["left_children"]) + 1, -1)
-        place[order] = np.arange(len(order))
-        feature, left, right, cover = (
-            np.array(tree[key])[order]
-            for key in ("split_indices", "left_children", "right_children", "sum_hessian")
-        )
-        stated = np.array(tree["split_conditions"], np.float32)[order]  # a leaf's is its value
-        trees.append(
-            (
-                feature,
-                np.nextafter(stated, np.float32(-np.inf)),
-                place[left],
-                place[right],
-                stated,
-                cover,
-            )
-        )
-    return _joined(
-        trees, 1.0, float(np.float32(learner["learner_model_param"]["base_score"].strip("[]")))
+    trees = booster["model"]["trees"]
+    if any(any(tree["split_type"]) for tree in trees):  # splits by category
+        return None
+    objective = learner["objective"]["name"]
+    start = float(np.float32(learner["learner_model_param"]["base_score"].strip("[]")))
+    if objective in _LOG_LINKS:
+        start = np.log(start)
+    return _linked(joined(map(_xgboost_nodes, trees), 1.0, start), objective)
+
+
+def _xgboost_nodes(tree: dict[str, Any]) -> Nodes:
+    order = [0]  # pruning leaves unused nodes behind, and may reuse their numbers
+    for node in order:
+        if tree["left_children"][node] >= 0:
+            order += [tree["left_children"][node], tree["right_children"][node]]
+    place = np.full(len(tree["left_children"]) + 1, -1)
+    place[order] = np.arange(len(order))
+    stated = np.array(tree["split_conditions"], np.float32)[order]  # a leaf's is its value
+    # A value that equals XGBoost's threshold goes right.
+    below = np.nextafter(stated, np.float32(-np.inf))
+    return Nodes(
+        feature=np.array(tree["split_indices"])[order],
+        threshold=np.minimum(below, stated - _ROUNDING * np.abs(stated, dtype=float)),
+        left=place[np.array(tree["left_children"])[order]],
+        right=place[np.array(tree["right_children"])[order]],
+        value=stated,
+        cover=np.array(tree["sum_hessian"])[order],
     )
 
 
-def from_catboost(model: Any) -> Trees | None:
-    """Its trees ask one question on each level, and the last question is asked first here."""
+def from_catboost(model: Any) -> list[Operation] | None:
     with tempfile.TemporaryDirectory() as folder:
-        model.save_model(str(path := Path(folder, "model.json")), format="json")
+        path = Path(folder, "model.json")
+        model.save_model(str(path), format="json")
         stored = json.loads(path.read_text("utf-8"))
-    loss = model.get_all_params()["loss_function"].partition(":")[0]
-    if (
-        "oblivious_trees" not in stored
-        or model.get_cat_feature_indices()
-        or loss not in ("RMSE", "MAE", "Huber", "Quantile")
-    ):
+    if "oblivious_trees" not in stored or model.get_cat_feature_indices():
         return None
-    trees = []
-    for tree in stored["oblivious_trees"]:
-        splits, leaves = (tree["splits"] or [])[::-1], len(tree["leaf_values"])
-        node, levels = np.arange(2 * leaves - 1), 2 ** np.arange(len(splits) + 1)
-        feature = np.repeat([*(split["float_feature_index"] for split in splits), 0], levels)
-        border = np.repeat(
-            np.array([*(split["border"] for split in splits), 0], np.float32), levels
-        )
-        cover = np.concatenate(
-            [np.reshape(tree["leaf_weights"], (count, -1)).sum(axis=1) for count in levels]
-        )
-        left = np.where(node < leaves - 1, 2 * node + 1, -1)
-        trees.append(
-            (
-                feature,
-                border,
-                left,
-                left + 1,
-                np.r_[np.zeros(leaves - 1), tree["leaf_values"]],
-                cover,
-            )
-        )
     scale, bias = stored["scale_and_bias"]
-    return _joined(trees, scale, np.sum(bias))
+    trees = joined(map(_catboost_nodes, stored["oblivious_trees"]), scale, np.sum(bias))
+    return _linked(trees, model.get_all_params()["loss_function"].partition(":")[0])
+
+
+def _catboost_nodes(tree: dict[str, Any]) -> Nodes:
+    """Its trees ask one question on each level, and the last question is asked first here."""
+    splits = (tree["splits"] or [])[::-1]
+    leaves = len(tree["leaf_values"])
+    widths = 2 ** np.arange(len(splits) + 1)
+    borders = np.array([*(split["border"] for split in splits), 0], np.float32)
+    covers = [np.reshape(tree["leaf_weights"], (width, -1)).sum(axis=1) for width in widths]
+    node = np.arange(2 * leaves - 1)
+    left = np.where(node < leaves - 1, 2 * node + 1, -1)
+    return Nodes(
+        feature=np.repeat([*(split["float_feature_index"] for split in splits), 0], widths),
+        threshold=np.repeat(borders, widths),
+        left=left,
+        right=left + 1,
+        value=np.r_[np.zeros(leaves - 1), tree["leaf_values"]],
+        cover=np.concatenate(covers),
+    )

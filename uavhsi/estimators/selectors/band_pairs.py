@@ -1,6 +1,6 @@
 """The search for the best two-band index."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,36 +15,54 @@ from uavhsi.estimators.step import Lowered, Rows, Transform, estimator
 from uavhsi.wavelengths import band_name
 
 _FORMS = {"normalised": "ND({},{})", "ratio": "R{}/R{}", "difference": "R{}-R{}"}
+#: Their positions, by which the kernel knows them.
+_NORMALISED = 0
+_RATIO = 1
 
 
 @estimator
 class BestIndex(Transform):
-    """The two-band index that correlates best with the target, among all pairs of bands.
+    """Find the two-band index that correlates best with the target, among all pairs.
 
-    `form` is ``normalised``, ``ratio`` or ``difference``. After `fit`, ``formula_`` is the winner
-    and ``surface_`` holds r² for every pair, with the first band down the rows. That r² is the
-    best of thousands, and flatters: validate ``best_index+mlr`` for an honest score.
+    Its r² is the best of thousands, and flatters. Validate ``best_index+mlr`` for an honest score.
+
+    Parameters
+    ----------
+    form : {"normalised", "ratio", "difference"}
+        How the two bands are combined.
+
+    Attributes
+    ----------
+    formula_ : str
+        The winner.
+    surface_ : pandas.DataFrame
+        The r² of every pair, with the first band down the rows.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> spectra = uavhsi.bands_of(table)
+    >>> step = uavhsi.BestIndex().fit(spectra, table["SPAD"])
+    >>> step.transform(spectra).shape[1] < spectra.shape[1]
+    True
     """
 
-    form: str = "normalised"
+    form: Literal["normalised", "ratio", "difference"] = "normalised"
     supervised = True
 
     def _lower(self, rows: Rows) -> Lowered:
-        centres, form = rows.features.axis(self, True), self.choice("form", *_FORMS)
+        centres = rows.features.axis(self, needs_nanometres=True)
+        form = self.choice("form", *_FORMS)
         self._surface = _r_squared(by_band(rows), rows.y - rows.y.mean(), list(_FORMS).index(form))
         self.candidates_ = rows.features
-        pair: Any = np.unravel_index(
-            np.nan_to_num(self._surface, nan=-1).argmax(), self._surface.shape
-        )
-        pair = pair if form == "ratio" else sorted(pair, reverse=True)
-        self.formula_, self.r2_ = (
-            _FORMS[form].format(*(band_name(centres[i]) for i in pair)),
-            float(self._surface[*pair]),
-        )
-        return [
-            Affine.take(np.unique(pair), len(centres)),
-            Formulas.of([self.formula_]),
-        ], Features.of((self.formula_,))
+        pair: Any = divmod(np.nan_to_num(self._surface, nan=-1).argmax(), len(centres))
+        if form != "ratio":
+            pair = sorted(pair, reverse=True)
+        self.formula_ = _FORMS[form].format(*(band_name(centres[band]) for band in pair))
+        self.r2_ = float(self._surface[*pair])
+        steps = [Affine.take(np.unique(pair), len(centres)), Formulas.of([self.formula_])]
+        return steps, Features.of((self.formula_,))
 
     @property
     def surface_(self) -> pd.DataFrame:
@@ -53,15 +71,26 @@ class BestIndex(Transform):
 
 @summing_kernel
 def _r_squared(x: Floats, y: Floats, form: int) -> Any:
-    n, out, spread = len(y), np.full((len(x), len(x)), np.nan), (y * y).sum()
+    n = len(y)
+    spread = (y * y).sum()
+    out = np.full((len(x), len(x)), np.nan)
     for i in range(len(x)):
-        for j in range(len(x) if form == 1 else i):
-            a, b, total, squares, along = x[i], x[j], 0.0, 0.0, 0.0
+        a = x[i]
+        for j in range(len(x) if form == _RATIO else i):
+            b = x[j]
+            total = squares = along = 0.0
             for k in range(n):
-                value = (a[k] - b[k]) / (a[k] + b[k] if form == 0 else b[k] if form == 1 else 1.0)
-                total, squares, along = total + value, squares + value * value, along + value * y[k]
-            if squares - total * total / n > 1e-12 * squares:
-                out[i, j] = along * along / ((squares - total * total / n) * spread)
-            if form != 1:
+                value = a[k] - b[k]  # a ratio less one correlates as the ratio does
+                if form == _NORMALISED:
+                    value /= a[k] + b[k]
+                elif form == _RATIO:
+                    value /= b[k]
+                total += value
+                squares += value * value
+                along += value * y[k]
+            own_spread = squares - total * total / n
+            if own_spread > 1e-12 * squares:
+                out[i, j] = along * along / (own_spread * spread)
+            if form != _RATIO:
                 out[j, i] = out[i, j]
     return out

@@ -16,15 +16,46 @@ from uavhsi.estimators.step import Rows, estimator
 
 @estimator
 class CARS(Selector):
-    """Shrink the bands round by round, by their PLS coefficients, and keep the best round's.
+    """Competitive adaptive reweighted sampling (Li et al. 2009).
 
-    ``coefficients_`` holds each round's coefficients, with zero for a band that is gone.
+    It shrinks the bands round by round, by their PLS coefficients, and keeps the best round's.
 
-    Args:
-        share: The share of the groups that each round's model is fitted on.
-        resample: Also draw among the survivors, with chances in proportion to their coefficients.
-        patience: Stop after so many rounds without a better RMSECV.
-        ridge: A penalty in the regression on each PLS score.
+    Parameters
+    ----------
+    iterations : int
+        The number of rounds.
+    max_components : int
+        The most PLS components to try.
+    folds : int
+        The number of inner folds, none of which splits a group.
+    share : float
+        The share of the groups that each round's model is fitted on.
+    resample : bool
+        Also draw among the survivors, with chances in proportion to their coefficients.
+    patience : int, optional
+        Stop after so many rounds without a better RMSECV.
+    ridge : float
+        A penalty in the regression on each PLS score.
+    random_state : int or None
+        Decides everything that is random.
+
+    Attributes
+    ----------
+    selected_ : list of str
+        The features that are kept.
+    trace_ : pandas.DataFrame
+        How they were chosen.
+    coefficients_ : numpy.ndarray
+        Each round's coefficients, with zero for a band that is gone.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> spectra = uavhsi.bands_of(table)
+    >>> step = uavhsi.CARS().fit(spectra, table["SPAD"])
+    >>> step.transform(spectra).shape[1] < spectra.shape[1]
+    True
     """
 
     iterations: int = 50
@@ -37,17 +68,23 @@ class CARS(Selector):
     random_state: int | None = 0
 
     def _select(self, rows: Rows) -> Selection:
-        rounds, ridge = self.whole("iterations", 1, 10_000), self.number("ridge", 0, 1e9)
-        patience = rounds if self.patience is None else self.whole("patience", 1)
-        x, random = by_band(rows), np.random.default_rng(self.random_state)
-        scorer, total = validator(self, rows, ridge), len(x)
+        rounds = self.whole("iterations", 1, 10_000)
+        ridge = self.number("ridge", 0, 1e9)
+        patience = self.whole_or("patience", rounds)
+        x = by_band(rows)
+        total = len(x)
+        random = np.random.default_rng(self.random_state)
+        scorer = validator(self, rows, ridge)
+        # The number of bands falls exponentially, from all of them to two.
         counts = np.rint(total * (2 / total) ** np.linspace(0, 1, rounds)).clip(2).astype(int)
-        bands, self.coefficients_ = np.arange(total), np.zeros((rounds, total))
+        samples = subsamples(rows.groups, self.number("share", 0.1, 1), rounds, random)
+        self.coefficients_ = np.zeros((rounds, total))
+        bands = np.arange(total)
         error, components = scorer.best(bands)
-        subsets, errors, used = [], [], []
-        for turn, sample in enumerate(
-            subsamples(rows.groups, self.number("share", 0.1, 1), rounds, random)
-        ):
+        subsets = []
+        errors = []
+        used = []
+        for turn, sample in enumerate(samples):
             found = pls.coefficients(x, bands, sample, rows.y, components, ridge)
             self.coefficients_[turn, bands] = found
             sizes = np.abs(found)

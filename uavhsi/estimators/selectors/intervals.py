@@ -25,9 +25,8 @@ class _Intervals:
         if step.edges is None:
             self.parts = np.array_split(np.arange(total), min(step.whole("intervals", 1), total))
         else:
-            cuts = np.searchsorted(
-                rows.features.axis(step, True), np.sort(np.array(step.edges, float))
-            )
+            centres = rows.features.axis(step, needs_nanometres=True)
+            cuts = np.searchsorted(centres, np.sort(np.array(step.edges, float)))
             self.parts = [part for part in np.split(np.arange(total), cuts)[1:-1] if len(part)]
             if not self.parts:
                 raise RecipeError(f"No band lies between the edges {step.edges}.")
@@ -45,12 +44,8 @@ class _Intervals:
         chosen = np.zeros((len(choices), len(self.parts)), bool)
         np.put_along_axis(chosen, np.array(choices), True, axis=1)
         batches = np.array_split(chosen, len(chosen) // 1000 + 1)
-        return np.concatenate(
-            [
-                self.scorer.best_of_each(np.ascontiguousarray(batch[:, self.owner]))
-                for batch in batches
-            ]
-        )
+        masks = (np.ascontiguousarray(batch[:, self.owner]) for batch in batches)
+        return np.concatenate(list(map(self.scorer.best_of_each, masks)))
 
     def selection(
         self, choices: Sequence[Sequence[int]], errors: Floats
@@ -66,9 +61,38 @@ class _Intervals:
 
 @estimator
 class IPLS(Selector):
-    """Keep the best interval, and add up to `combine` in all, one by one, while the RMSECV falls.
+    """Interval PLS (Nørgaard et al. 2000): keep the interval that predicts best.
 
-    `edges` in nanometres take the place of so many equal `intervals`.
+    Parameters
+    ----------
+    intervals : int
+        The number of equal intervals.
+    combine : int
+        Add further intervals one by one, up to so many in all, while the RMSECV falls.
+    max_components : int
+        The most PLS components to try.
+    edges : list of float, optional
+        The intervals' ends in nanometres, in place of equal ones.
+    folds : int
+        The number of inner folds, none of which splits a group.
+    random_state : int or None
+        Decides everything that is random.
+
+    Attributes
+    ----------
+    selected_ : list of str
+        The features that are kept.
+    trace_ : pandas.DataFrame
+        How they were chosen.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> spectra = uavhsi.bands_of(table)
+    >>> step = uavhsi.IPLS(combine=2).fit(spectra, table["SPAD"])
+    >>> step.transform(spectra).shape[1] < spectra.shape[1]
+    True
     """
 
     intervals: int = 10
@@ -85,17 +109,49 @@ class IPLS(Selector):
         errors = np.empty(0)
         for _ in range(min(self.whole("combine", 1), len(runs.parts))):
             choices = [tuple(sorted([*best, i])) for i in range(len(runs.parts)) if i not in best]
-            tried, errors = tried + choices, np.r_[errors, runs.errors(choices)]
-            if best == (best := tried[errors.argmin()]):
+            tried += choices
+            errors = np.r_[errors, runs.errors(choices)]
+            winner = tried[errors.argmin()]
+            if winner == best:
                 break
+            best = winner
         return runs.selection(tried, errors)
 
 
 @estimator
 class SiPLS(IPLS):
-    """Try every combination of `combine` intervals, and keep the one with the lowest RMSECV.
+    """Synergy interval PLS: try every combination of intervals, and keep the best.
 
-    `edges` in nanometres take the place of so many equal `intervals`.
+    Parameters
+    ----------
+    intervals : int
+        The number of equal intervals.
+    combine : int
+        The number of intervals in each combination.
+    max_components : int
+        The most PLS components to try.
+    edges : list of float, optional
+        The intervals' ends in nanometres, in place of equal ones.
+    folds : int
+        The number of inner folds, none of which splits a group.
+    random_state : int or None
+        Decides everything that is random.
+
+    Attributes
+    ----------
+    selected_ : list of str
+        The features that are kept.
+    trace_ : pandas.DataFrame
+        How they were chosen.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> spectra = uavhsi.bands_of(table)
+    >>> step = uavhsi.SiPLS(intervals=6, combine=2).fit(spectra, table["SPAD"])
+    >>> step.transform(spectra).shape[1] < spectra.shape[1]
+    True
     """
 
     combine: int = 4

@@ -10,9 +10,35 @@ from uavhsi.estimators.step import Rows, estimator
 
 @estimator
 class ElasticNetSelect(Selector):
-    """Keep the features with a coefficient. The penalty `alpha` is tuned by RMSECV unless given.
+    """Keep the features that have a coefficient in the elastic net.
 
-    It is scikit-learn's, on standardised features, in the target's units.
+    Parameters
+    ----------
+    alpha : float, optional
+        scikit-learn's penalty, on standardised features and in the target's unit. By default, the
+        one with the lowest cross-validated RMSE.
+    l1_ratio : float
+        The share of the penalty that is on absolute values; 1 gives the LASSO.
+    folds : int
+        The number of inner folds, none of which splits a group.
+    random_state : int or None
+        Decides everything that is random.
+
+    Attributes
+    ----------
+    selected_ : list of str
+        The features that are kept.
+    trace_ : pandas.DataFrame
+        How they were chosen.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> spectra = uavhsi.bands_of(table)
+    >>> step = uavhsi.ElasticNetSelect().fit(spectra, table["SPAD"])
+    >>> step.transform(spectra).shape[1] < spectra.shape[1]
+    True
     """
 
     alpha: float | None = None
@@ -24,18 +50,50 @@ class ElasticNetSelect(Selector):
         folds = rows.folds(self.whole("folds", 2), self.random_state)
         alpha = None if self.alpha is None else self.number("alpha", 1e-12, 1e12)
         path = elastic_path(by_band(rows), rows.y, folds, self.number("l1_ratio", 0.01, 1), alpha)
-        self.coefficients_, self.alpha_ = path.coefficients, float(path.alphas[path.best])
+        self.coefficients_ = path.coefficients
+        self.alpha_ = float(path.alphas[path.best])
         kept = np.flatnonzero(path.coefficients[path.best])
         trace = {
             "alpha": path.alphas,
             "bands": np.count_nonzero(path.coefficients, axis=1),
             "rmsecv": path.rmsecv,
         }
-        return kept if len(kept) else largest(np.abs(pearson(rows.x, rows.y, 3)[0]), 1), trace
+        if not len(kept):
+            kept = largest(np.abs(pearson(rows.x, rows.y, len(rows.y))[0]), 1)
+        return kept, trace
 
 
 @estimator
 class LassoSelect(ElasticNetSelect):
-    """Keep the features with a LASSO coefficient. The penalty is tuned by RMSECV unless given."""
+    """Keep the features that have a coefficient in the LASSO.
+
+    Parameters
+    ----------
+    alpha : float, optional
+        scikit-learn's penalty, on standardised features and in the target's unit. By default, the
+        one with the lowest cross-validated RMSE.
+    l1_ratio : float
+        The share of the penalty that is on absolute values; 1 gives the LASSO.
+    folds : int
+        The number of inner folds, none of which splits a group.
+    random_state : int or None
+        Decides everything that is random.
+
+    Attributes
+    ----------
+    selected_ : list of str
+        The features that are kept.
+    trace_ : pandas.DataFrame
+        How they were chosen.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> spectra = uavhsi.bands_of(table)
+    >>> step = uavhsi.LassoSelect().fit(spectra, table["SPAD"])
+    >>> step.transform(spectra).shape[1] < spectra.shape[1]
+    True
+    """
 
     l1_ratio: float = 1.0

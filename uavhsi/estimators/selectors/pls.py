@@ -28,7 +28,8 @@ class Fit(NamedTuple):
 def _project(x: Floats, bands: Ints, residual: Floats, out: Floats) -> float:
     """``out = X Xᵀ residual`` in one pass over X. Gives the squared norm of the weights."""
     out[:] = 0.0
-    norm, fours = 0.0, len(bands) // 4 * 4
+    norm = 0.0
+    fours = len(bands) // 4 * 4
     for j in range(0, fours, 4):
         a, b, c, d = x[bands[j]], x[bands[j + 1]], x[bands[j + 2]], x[bands[j + 3]]
         wa = wb = wc = wd = 0.0
@@ -68,11 +69,16 @@ def fit(x: Floats, bands: Ints, y: Floats, components: int, ridge: float) -> Fit
     The other rows only get their scores. X is never deflated: each score is made orthogonal to
     the earlier ones instead. It stops early when the rank of X is used up.
     """
-    n, found = len(y), 0
+    n = len(y)
     most = max(0, min(components, len(bands), n))
-    scores, residuals = np.empty((most, x.shape[1])), np.empty((most, n))
-    loadings, sizes, mixing = np.empty(most), np.empty(most), np.eye(most)
-    residual, first = y.copy(), 0.0
+    scores = np.empty((most, x.shape[1]))
+    residuals = np.empty((most, n))
+    loadings = np.empty(most)
+    sizes = np.empty(most)
+    mixing = np.eye(most)
+    residual = y.copy()
+    first = 0.0
+    found = 0
     for a in range(most):
         t = scores[a]
         norm = _project(x, bands, residual, t)
@@ -92,14 +98,16 @@ def fit(x: Floats, bands: Ints, y: Floats, components: int, ridge: float) -> Fit
             residuals[a, i] = residual[i] * unit
         along = dot(t, residual, n)
         add(residual, -along / sizes[a], t)
-        loadings[a], found = along / (sizes[a] + ridge), a + 1
+        loadings[a] = along / (sizes[a] + ridge)
+        found = a + 1
     return Fit(scores[:found], loadings[:found], residuals[:found], mixing[:found, :found].copy())
 
 
 @kernel
 def dual(model: Fit) -> Floats:
     """The weight of each training row. X times this gives the coefficients of the bands."""
-    steps, out = model.loadings.copy(), np.zeros(model.residuals.shape[1])
+    steps = model.loadings.copy()
+    out = np.zeros(model.residuals.shape[1])
     for a in range(len(steps) - 1, -1, -1):
         for later in range(a + 1, len(steps)):
             steps[a] -= model.mixing[a, later] * steps[later]
@@ -115,13 +123,13 @@ def standardised(
 
     Gives the matrix, the means and the gains. A constant band becomes zero.
     """
-    out, means, gains = (
-        np.empty((len(bands), len(rows))),
-        np.empty(len(bands)),
-        np.empty(len(bands)),
-    )
+    out = np.empty((len(bands), len(rows)))
+    means = np.empty(len(bands))
+    gains = np.empty(len(bands))
     for j in range(len(bands)):
-        line, source, mean = out[j], x[bands[j]], 0.0
+        line = out[j]
+        source = x[bands[j]]
+        mean = 0.0
         for i in range(len(rows)):
             line[i] = source[np.uintp(rows[i])]
         for i in range(training):
@@ -130,14 +138,13 @@ def standardised(
         for i in range(len(rows)):
             line[i] -= mean
         spread = np.sqrt(dot(line, line, training) / max(training - 1, 1))
-        gain = (
-            (1 / spread if scale else 1.0)
-            if spread > 1e-12 * abs(mean) and spread > 1e-150
-            else 0.0
-        )
+        gain = 0.0
+        if spread > 1e-12 * abs(mean) and spread > 1e-150:
+            gain = 1 / spread if scale else 1.0
         for i in range(len(rows)):
             line[i] *= gain
-        means[j], gains[j] = mean, gain
+        means[j] = mean
+        gains[j] = gain
     return out, means, gains
 
 
@@ -146,7 +153,8 @@ def coefficients(
     x: Floats, bands: Ints, rows: Ints, y: Floats, components: int, ridge: float
 ) -> Floats:
     """The coefficients of the autoscaled `bands`, in a model of some `rows`."""
-    scaled, target = standardised(x, bands, rows, len(rows), True)[0], y[rows]
+    scaled = standardised(x, bands, rows, len(rows), True)[0]
+    target = y[rows]
     weights = dual(fit(scaled, np.arange(len(bands)), target - target.mean(), components, ridge))
     return np.array([dot(band, weights, len(weights)) for band in scaled])
 
@@ -158,7 +166,8 @@ def _squared_errors(
     errors = np.zeros(components)
     for fold in range(len(x)):
         n = training[fold]
-        model, left = fit(x[fold], bands, y[fold, :n], components, ridge), y[fold, n:].copy()
+        model = fit(x[fold], bands, y[fold, :n], components, ridge)
+        left = y[fold, n:].copy()
         for a in range(components):
             if a < len(model.loadings):
                 add(left, -model.loadings[a], model.scores[a, n:])
@@ -199,17 +208,15 @@ class Validator:
         ridge: float = 0.0,
     ) -> "Validator":
         """From (bands, rows)."""
-        xs, ys = np.empty((len(folds), *x.shape)), np.empty((len(folds), len(y)))
+        xs = np.empty((len(folds), *x.shape))
+        ys = np.empty((len(folds), len(y)))
         for k, (train, test) in enumerate(folds):
             order = np.concatenate([train, test])
-            xs[k], ys[k] = (
-                standardised(x, np.arange(len(x)), order, len(train), scale)[0],
-                y[order] - y[train].mean(),
-            )
+            xs[k] = standardised(x, np.arange(len(x)), order, len(train), scale)[0]
+            ys[k] = y[order] - y[train].mean()
         training = np.array([len(train) for train, _ in folds])
-        return cls(
-            xs, ys, training, max(1, min(components, len(x), training.min() - 1)), len(y), ridge
-        )
+        possible = max(1, min(components, len(x), training.min() - 1))
+        return cls(xs, ys, training, possible, len(y), ridge)
 
     def rmse(self, bands: Ints) -> Floats:
         """The cross-validated RMSE with 1, 2, … components."""
@@ -242,7 +249,8 @@ class Validator:
             for start, rows in ((0, joined[:n]), (size, joined[n:])):
                 factor = np.asarray(np.linalg.qr(rows, mode="r"))
                 both[k, :, start : start + len(factor)] = factor.T
-        x, y = np.ascontiguousarray(both[:, :-1]), np.ascontiguousarray(both[:, -1])
+        x = np.ascontiguousarray(both[:, :-1])
+        y = np.ascontiguousarray(both[:, -1])
         return Validator(x, y, np.full(len(x), size), self.components, self.samples, self.ridge)
 
 

@@ -28,6 +28,7 @@ class Selector(Transform):
 
     @property
     def selected_(self) -> list[str]:
+        """The names of the features that are kept."""
         return list(self.features_out_.names)
 
     @property
@@ -36,6 +37,7 @@ class Selector(Transform):
         return pd.DataFrame(self._trace)
 
     def get_support(self, indices: bool = False) -> np.ndarray:
+        """Which input features are kept: as a mask, or as their `indices`."""
         support = self.features_in_.index.isin(self.features_out_.names)
         return np.flatnonzero(support) if indices else support
 
@@ -62,7 +64,6 @@ def subsamples(groups: Ints, share: float, count: int, random: np.random.Generat
     codes = np.unique(groups, return_inverse=True)[1]
     codes = codes if codes.max() > 1 else np.arange(len(codes))
     total = codes.max() + 1
-    chosen = random.permuted(
-        np.tile(np.arange(total) < max(2, round(share * total)), (count, 1)), axis=1
-    )
+    first = np.arange(total) < max(2, round(share * total))
+    chosen = random.permuted(np.tile(first, (count, 1)), axis=1)
     return [np.flatnonzero(row) for row in chosen[:, codes]]

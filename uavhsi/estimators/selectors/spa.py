@@ -11,9 +11,37 @@ from uavhsi.estimators.step import Rows, estimator
 
 @estimator
 class SPA(Selector):
-    """From each band, chain those least like the ones before. Keep the best start of a chain.
+    """The successive projections algorithm (Araújo et al. 2001).
 
-    Chains are scored by the RMSECV of multiple linear regression.
+    From each band, it chains those least like the ones before. It keeps the start of a chain that
+    has the lowest RMSECV in multiple linear regression.
+
+    Parameters
+    ----------
+    min_bands : int
+        The fewest bands to keep.
+    max_bands : int
+        The most bands to keep.
+    folds : int
+        The number of inner folds, none of which splits a group.
+    random_state : int or None
+        Decides everything that is random.
+
+    Attributes
+    ----------
+    selected_ : list of str
+        The features that are kept.
+    trace_ : pandas.DataFrame
+        How they were chosen.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> spectra = uavhsi.bands_of(table)
+    >>> step = uavhsi.SPA(max_bands=5).fit(spectra, table["SPAD"])
+    >>> step.transform(spectra).shape[1] < spectra.shape[1]
+    True
     """
 
     min_bands: int = 1
@@ -22,11 +50,11 @@ class SPA(Selector):
     random_state: int | None = 0
 
     def _select(self, rows: Rows) -> Selection:
-        x, fewest = by_band(rows), self.whole("min_bands", 1)
+        x = by_band(rows)
+        fewest = self.whole("min_bands", 1)
         folds = rows.folds(self.whole("folds", 2), self.random_state)
-        scorer = pls.Validator.of(
-            x, rows.y, folds, self.whole("max_bands", fewest, 200)
-        ).for_many_subsets()
+        most = self.whole("max_bands", fewest, 200)
+        scorer = pls.Validator.of(x, rows.y, folds, most).for_many_subsets()
         centred = x - x.mean(axis=1, keepdims=True)
         chains = _chains(centred @ centred.T, scorer.components)
         errors = np.sqrt(_chain_errors(scorer.x, scorer.y, scorer.training, chains) / len(rows.y))
@@ -44,15 +72,19 @@ class SPA(Selector):
 def _chains(gram: Floats, length: int) -> Ints:
     """Each band's chain, padded with -1 where the rank ends. It is a pivoted Cholesky factoring."""
     total = len(gram)
-    chains, factor, norms = np.full((total, length), -1), np.empty((length, total)), np.diag(gram)
+    chains = np.full((total, length), -1)
+    factor = np.empty((length, total))
+    norms = np.diag(gram)
     floor = 1e-13 * norms.max()
     for start in range(total):
-        left, pick = norms.copy(), start
+        left = norms.copy()
+        pick = start
         chains[start, 0] = start
         for k in range(length - 1):
             if not left[pick] > floor:
                 break
-            row, unit = factor[k], 1 / np.sqrt(left[pick])
+            row = factor[k]
+            unit = 1 / np.sqrt(left[pick])
             for j in range(total):
                 row[j] = gram[pick, j]
             for earlier in range(k):
@@ -63,7 +95,8 @@ def _chains(gram: Floats, length: int) -> Ints:
             most = floor
             for j in range(total):
                 if left[j] > most:
-                    most, pick = left[j], j
+                    most = left[j]
+                    pick = j
             if most == floor:
                 break
             chains[start, k + 1] = pick
@@ -74,13 +107,15 @@ def _chains(gram: Floats, length: int) -> Ints:
 def _chain_errors(x: Floats, y: Floats, training: Ints, chains: Ints) -> Floats:
     """Squared errors for every start of every chain. Orthogonal bands each add one term."""
     errors = np.where(chains >= 0, 0.0, np.inf)
-    basis, sizes = np.empty((chains.shape[1], x.shape[2])), np.empty(chains.shape[1])
+    basis = np.empty((chains.shape[1], x.shape[2]))
+    sizes = np.empty(chains.shape[1])
     for fold in range(len(x)):
         n = training[fold]
         for c, chain in enumerate(chains):
             left = y[fold].copy()
             for k in range(np.sum(chain >= 0)):
-                band, source = basis[k], x[fold, chain[k]]
+                band = basis[k]
+                source = x[fold, chain[k]]
                 for i in range(len(band)):
                     band[i] = source[i]
                 for j in range(k):

@@ -5,17 +5,45 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from uavhsi.errors import RecipeError, notice
+from uavhsi.errors import RecipeError
 from uavhsi.estimators.selectors.cars import CARS
 from uavhsi.estimators.selectors.selector import Selection, Selector, largest, subsamples
 from uavhsi.estimators.step import Rows, estimator
+from uavhsi.findings import notice
 
 
 @estimator
 class Stable(Selector):
-    """Run a selector (CARS by default) on `runs` random shares of the groups.
+    """Keep the bands that another selector picks in most random shares of the groups.
 
-    Keeps the bands that it picks in at least `min_share` of them.
+    Parameters
+    ----------
+    selector : selector or pipeline of selectors, optional
+        By default, CARS.
+    min_share : float
+        The share of the runs that must pick a band.
+    runs : int
+        The number of runs.
+    share : float
+        The share of the groups in each run.
+    random_state : int or None
+        Decides everything that is random.
+
+    Attributes
+    ----------
+    selected_ : list of str
+        The features that are kept.
+    trace_ : pandas.DataFrame
+        How they were chosen.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> spectra = uavhsi.bands_of(table)
+    >>> step = uavhsi.Stable(uavhsi.VIP(), runs=5).fit(spectra, table["SPAD"])
+    >>> step.transform(spectra).shape[1] < spectra.shape[1]
+    True
     """
 
     selector: Any = None
@@ -31,7 +59,8 @@ class Stable(Selector):
             raise RecipeError(
                 "stable takes a selector or a chain of them, like stable(sipls+cars)."
             )
-        random, runs = np.random.default_rng(self.random_state), self.whole("runs", 1, 10_000)
+        random = np.random.default_rng(self.random_state)
+        runs = self.whole("runs", 1, 10_000)
         picks = np.zeros(len(rows.features))
         for sample in subsamples(rows.groups, self.number("share", 0.1, 1), runs, random):
             part = rows.take(sample)
@@ -42,8 +71,9 @@ class Stable(Selector):
             picks += rows.features.index.isin(part.features.names)
         count = np.sum(picks / runs >= self.number("min_share", 0, 1))
         if not count:
-            notice(
+            text = (
                 f"No band is picked in {self.min_share:.0%} of the runs, so the three "
                 "likeliest are kept."
             )
+            notice("nothing_selected", text, severity="caution", subject="stable")
         return largest(picks, count or 3), {"feature": rows.features.names, "share": picks / runs}

@@ -1,12 +1,12 @@
 """Uninformative variable elimination: classic (Centner et al. 1996) and Monte Carlo."""
 
 from functools import cache, partial
+from typing import Literal
 
 import numpy as np
 
 from uavhsi.arrays import Floats, Ints
 from uavhsi.engine.jit import kernel
-from uavhsi.errors import notice
 from uavhsi.estimators.selectors import pls
 from uavhsi.estimators.selectors.cars import CARS
 from uavhsi.estimators.selectors.selector import (
@@ -18,27 +18,70 @@ from uavhsi.estimators.selectors.selector import (
     validator,
 )
 from uavhsi.estimators.step import Rows, estimator
+from uavhsi.findings import notice
 
+#: The fewest bands that are kept, and how many numbers of bands are scored.
 _FEWEST = 3
+_COUNTS = 20
+#: For more fits than this, it pays to compact the bands first.
+_MANY_FITS = 10
 
 
 @estimator
 class UVE(Selector):
-    """Keep the bands whose PLS coefficient is steady: its mean over its SD among many fits.
+    """Uninformative variable elimination (Centner et al. 1996).
 
-    Args:
-        method: ``monte_carlo`` fits on random shares of the groups. ``classic`` leaves out one
-            group at a time, or one of `runs` folds if there are more groups than that.
-        cutoff: ``rmsecv`` keeps as many bands as score best, and ``noise`` those steadier than
-            the `alpha` quantile of added noise columns. By default ``classic`` uses ``noise``.
-        n_components: Of every fit. By default, the number with the lowest RMSECV on all bands.
-        top: Keep so many bands, in place of a cutoff.
+    It keeps the bands whose PLS coefficient is steady: its mean over its standard deviation among
+    many fits.
+
+    Parameters
+    ----------
+    method : {"monte_carlo", "classic"}
+        ``monte_carlo`` fits on random shares of the groups. ``classic`` leaves out one group at a
+        time, or one of `runs` folds if there are more groups than that.
+    runs : int
+        The number of fits.
+    share : float
+        The share of the groups in each random fit.
+    cutoff : {"rmsecv", "noise"}, optional
+        ``rmsecv`` keeps as many bands as score best, and ``noise`` those that are steadier than
+        added noise. By default only ``classic`` uses ``noise``.
+    alpha : float
+        The quantile of the noise's steadiness that a band must exceed.
+    top : int, optional
+        Keep so many of the best features, in place of the threshold.
+    n_components : int, optional
+        Of every fit. By default, the number with the lowest RMSECV on all bands.
+    max_components : int
+        The most PLS components to try.
+    folds : int
+        The number of inner folds, none of which splits a group.
+    ridge : float
+        A penalty in the regression on each PLS score.
+    random_state : int or None
+        Decides everything that is random.
+
+    Attributes
+    ----------
+    selected_ : list of str
+        The features that are kept.
+    trace_ : pandas.DataFrame
+        How they were chosen.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> spectra = uavhsi.bands_of(table)
+    >>> step = uavhsi.UVE(top=10).fit(spectra, table["SPAD"])
+    >>> step.transform(spectra).shape[1] < spectra.shape[1]
+    True
     """
 
-    method: str = "monte_carlo"
+    method: Literal["monte_carlo", "classic"] = "monte_carlo"
     runs: int = 200
     share: float = 0.8
-    cutoff: str | None = None
+    cutoff: Literal["rmsecv", "noise"] | None = None
     alpha: float = 1.0
     top: int | None = None
     n_components: int | None = None
@@ -48,27 +91,22 @@ class UVE(Selector):
     random_state: int | None = 0
 
     def _select(self, rows: Rows) -> Selection:
-        classic, runs = (
-            self.choice("method", "monte_carlo", "classic") == "classic",
-            self.whole("runs", 2, 100_000),
-        )
-        by_noise = (
-            classic if self.cutoff is None else self.choice("cutoff", "rmsecv", "noise") == "noise"
-        )
-        random, ridge = np.random.default_rng(self.random_state), self.number("ridge", 0, 1e9)
-        scorer, (n, total) = cache(partial(validator, self, rows, ridge)), rows.x.shape
+        classic = self.choice("method", "monte_carlo", "classic") == "classic"
+        by_noise = classic
+        if self.cutoff is not None:
+            by_noise = self.choice("cutoff", "rmsecv", "noise") == "noise"
+        runs = self.whole("runs", 2, 100_000)
+        ridge = self.number("ridge", 0, 1e9)
+        random = np.random.default_rng(self.random_state)
+        scorer = cache(partial(validator, self, rows, ridge))  # built only if it is needed
+        n, total = rows.x.shape
         x = pls.standardised(by_band(rows), np.arange(total), np.arange(n), n, True)[0]
-        samples = (
-            [train for train, _ in rows.folds(runs, self.random_state)]
-            if classic
-            else subsamples(rows.groups, self.number("share", 0.1, 0.99), runs, random)
-        )
-        components = (
-            scorer().best(np.arange(total))[1]
-            if self.n_components is None
-            else self.whole("n_components", 1)
-        )
-        compact = pls.fewer_bands(x) if len(samples) > 10 else x
+        if classic:
+            samples = [train for train, _ in rows.folds(runs, self.random_state)]
+        else:
+            samples = subsamples(rows.groups, self.number("share", 0.1, 0.99), runs, random)
+        components = self.whole_or("n_components", None) or scorer().best(np.arange(total))[1]
+        compact = pls.fewer_bands(x) if len(samples) > _MANY_FITS else x
         duals = np.array([_dual(compact, sample, rows.y, components, ridge) for sample in samples])
         # Noise too faint to sway a fit still gets coefficients from it, so it need not be in it.
         steadiness = _reliability(x, duals)
@@ -77,21 +115,26 @@ class UVE(Selector):
         if self.top is not None:
             return ranked[: self.whole("top", 1)], trace
         if not by_noise:
-            counts = np.unique(np.geomspace(min(_FEWEST, total), total, 20).round().astype(int))
+            counts = np.unique(
+                np.geomspace(min(_FEWEST, total), total, _COUNTS).round().astype(int)
+            )
             return ranked[: min(counts, key=lambda count: scorer().best(ranked[:count])[0])], trace
         noise = np.abs(_reliability(random.random(x.shape), duals))
         self.cutoff_ = float(np.quantile(noise, self.number("alpha", 0, 1)))
-        if (count := int(np.sum(np.abs(steadiness) > self.cutoff_))) < min(_FEWEST, total):
-            notice(
-                f"UVE finds fewer than {_FEWEST} bands steadier than noise, and keeps the "
-                f"best {_FEWEST}."
+        count = int(np.sum(np.abs(steadiness) > self.cutoff_))
+        if count < min(_FEWEST, total):
+            text = (
+                f"UVE finds only {count} bands steadier than noise, and keeps the best {_FEWEST}."
             )
+            notice("nothing_selected", text, severity="caution", subject="uve")
         return ranked[: max(count, _FEWEST)], trace
 
 
 @kernel
 def _dual(x: Floats, sample: Ints, y: Floats, components: int, ridge: float) -> Floats:
-    bands, target, out = np.arange(len(x)), y[sample], np.zeros(len(y))
+    bands = np.arange(len(x))
+    target = y[sample]
+    out = np.zeros(len(y))
     centred = pls.standardised(x, bands, sample, len(sample), False)[0]
     weights = pls.dual(pls.fit(centred, bands, target - target.mean(), components, ridge))
     out[sample] = weights - weights.mean()
@@ -106,7 +149,45 @@ def _reliability(x: Floats, duals: Floats) -> Floats:
 
 @estimator
 class CarsUVE(Selector):
-    """CARS, then Monte Carlo UVE against noise on its survivors. See ``cars_`` and ``uve_``."""
+    """Run CARS, and then Monte Carlo UVE against noise on its survivors.
+
+    Parameters
+    ----------
+    iterations : int
+        The rounds of CARS.
+    runs : int
+        The fits of UVE.
+    alpha : float
+        The quantile of the noise's steadiness that a band must exceed.
+    patience : int or None
+        CARS stops after so many rounds without a better RMSECV.
+    ridge : float
+        A penalty in the regression on each PLS score.
+    max_components : int
+        The most PLS components to try.
+    folds : int
+        The number of inner folds, none of which splits a group.
+    random_state : int or None
+        Decides everything that is random.
+
+    Attributes
+    ----------
+    selected_ : list of str
+        The features that are kept.
+    trace_ : pandas.DataFrame
+        How they were chosen.
+    cars_, uve_ : CARS, UVE
+        The two fitted selectors.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> spectra = uavhsi.bands_of(table)
+    >>> step = uavhsi.CarsUVE().fit(spectra, table["SPAD"])
+    >>> step.transform(spectra).shape[1] < spectra.shape[1]
+    True
+    """
 
     iterations: int = 50
     runs: int = 200

@@ -10,16 +10,31 @@ from uavhsi.estimators.step import Lowered, Rows, Transform, estimator
 
 @estimator
 class Indices(Transform):
-    """Named indices, formulas (``R800/R670``, ``mine=R800/R670``) or sets (``wheat``, ``wetland``).
+    """Compute vegetation indices.
 
-    With no names, every index that the bands cover. After a derivative, the formulas take the
+    A multispectral camera's own bands are used. After a derivative, the formulas take the
     differentiated values, and are no longer the published indices.
+
+    Parameters
+    ----------
+    names : str or list of str
+        Indices (``NDVI``), formulas (``R800/R670``, ``mine=NIR/Red``) or sets (``wheat``,
+        ``wetland``). By default, every index that the bands can give.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> spectra = uavhsi.bands_of(table)
+    >>> step = uavhsi.Indices(["NDVI", "R800/R670"])
+    >>> step.fit_transform(spectra).shape[1]
+    2
     """
 
     names: Sequence[str] | str = ()
 
     def _lower(self, rows: Rows) -> Lowered:
-        centres = rows.features.axis(self, True)
+        centres = rows.features.axis(self, needs_nanometres=True)
         texts = [self.names] if isinstance(self.names, str) else list(map(str, self.names))
         named = named_formulas(texts or ["all"], centres, "the spectrum")
         program = Formulas.of(list(named.values())).on(centres, "An index", "the spectrum")
