@@ -46,7 +46,7 @@ def with_bands(
         raster = _of_camera(raster, known)
     elif raster.wavelengths is None and _is_rgb(raster):
         text = "its bands are read as plain red, green and blue, at nominal wavelengths"
-        raster = _noted(_of_camera(raster, cameras.RGB), "rgb", text)
+        raster = _of_camera(_noted(raster, "rgb", text), cameras.RGB)
     if raster.wavelengths is None:
         return raster
     if fwhm is not None:

@@ -87,7 +87,7 @@ def _hemisphere(
     if letter == "S" and not settled:
         raise InputError(
             f"{header.path}: 'S' in 'map info' may be the southern hemisphere or latitude band S, "
-            "which is northern. Give the cube's CRS, such as `crs=32614`."
+            "which is northern. Give the cube's CRS, such as `open_cube(crs=32614)`."
         )
     hemisphere = "North" if letter >= "N" else "South"
     if not settled:
@@ -152,7 +152,7 @@ def _described_crs(
     code = _geographic_code(names[0]) if names else None
     if code is None or guessed is None:
         problem = f"the unknown datum '{names[0][:40]}'" if names else "no datum"
-        text = f"its 'map info' names {problem}, so it has no CRS until you give one with `crs=`"
+        text = f"its 'map info' names {problem}, so its CRS must be given: `open_cube(crs=...)`"
         notes.append(Note("unknown_datum", text))
         return None
     return _on_datum(guessed, code)

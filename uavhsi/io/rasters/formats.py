@@ -12,10 +12,11 @@ from rasterio.crs import CRS
 
 from uavhsi.arrays import PathLike
 from uavhsi.errors import InputError
+from uavhsi.io.inputs import record_read
 from uavhsi.io.rasters.band_files import stacked
 from uavhsi.io.rasters.envi import find_data, find_header, open_envi
 from uavhsi.io.rasters.envi_header import Header, is_envi_header, read_header
-from uavhsi.io.rasters.gdal import gdal_opens, open_gdal
+from uavhsi.io.rasters.gdal import CACHE_SUFFIXES, gdal_opens, open_gdal
 from uavhsi.io.rasters.raster import Raster
 from uavhsi.io.rasters.xarrays import open_xarray_file
 from uavhsi.io.text import existing_file
@@ -40,7 +41,7 @@ WRITTEN_SUFFIXES = tuple(s for format in FORMATS if format.written for s in form
 #: The ending of the file that says which strip supplied each pixel of a written mosaic.
 LABELS_SUFFIX = ".strips"
 #: Files that lie beside a raster, and that a pattern may match by the way.
-_COMPANIONS = (".aux.xml", ".ovr", ".msk", ".tfw", ".prj", ".qml", ".sta", ".enp", LABELS_SUFFIX)
+_COMPANIONS = (*CACHE_SUFFIXES, ".msk", ".tfw", ".prj", ".qml", ".sta", ".enp", LABELS_SUFFIX)
 _TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
@@ -108,12 +109,12 @@ def _in_natural_order(name: str) -> list[str | int]:
 
 def open_raster(path: PathLike, crs: CRS | None = None) -> Raster:
     """Describe a raster in any format. One with a header is named by that or by its data."""
-    path = Path(path)
-    if _is_store(path):
-        return open_xarray_file(path, ZARR.name, crs)
-    if format_of(path) == NETCDF:
-        return open_xarray_file(existing_file(path), NETCDF.name, crs)
-    raster = _opened(existing_file(path), crs)
+    raster = _with_labels(_opened(Path(path), crs))
+    record_read(*raster.files)
+    return raster
+
+
+def _with_labels(raster: Raster) -> Raster:
     labels = labels_file(raster.files[-1])
     if raster.provenance and len(raster.provenance.strips) > 1 and labels.is_file():
         found = open_gdal(labels, None, None)
@@ -123,6 +124,11 @@ def open_raster(path: PathLike, crs: CRS | None = None) -> Raster:
 
 
 def _opened(path: Path, crs: CRS | None) -> Raster:
+    if _is_store(path):
+        return open_xarray_file(path, ZARR.name, crs)
+    existing_file(path)
+    if format_of(path) == NETCDF:
+        return open_xarray_file(path, NETCDF.name, crs)
     if format_of(path) == ENVI:
         if not is_envi_header(path):  # GDAL reads the headers of ESRI and others
             return open_gdal(find_data(path), None, crs)

@@ -26,7 +26,8 @@ from uavhsi.wavelengths import check_band_count
 
 #: GDAL's cache would otherwise fill a twentieth of the machine's memory with blocks read once.
 GDAL_SETTINGS = {"GDAL_CACHEMAX": 64 * 2**20, "GDAL_PAM_ENABLED": True}
-#: The same bands, whatever the order in which the file has them.
+#: Files in which GIS programs keep statistics and overviews of the raster of that name.
+CACHE_SUFFIXES = (".aux.xml", ".ovr")
 _COLOURS = {ColorInterp.red, ColorInterp.green, ColorInterp.blue}
 
 Tags = dict[str, str]
@@ -107,7 +108,7 @@ def open_gdal(path: Path, sidecar: Header | None, crs: CRS | None) -> GdalRaster
         bands = _bands(dataset, header, band_tags[:count], notes)
         flags = dataset.mask_flag_enums[0]
         unpacked = unpacked_layout(dataset)
-        companions = [Path(file) for file in dataset.files[1:] if not _is_cache(file)]
+        companions = [Path(file) for file in dataset.files[1:] if not file.endswith(CACHE_SUFFIXES)]
         if sidecar is not None:
             companions.append(sidecar.path)
         raster = GdalRaster(
@@ -140,11 +141,6 @@ def _check_bands(dataset: Any, path: Path) -> None:
         raise InputError(
             f"{path} holds complex numbers or mixed types. Export it with one real data type."
         )
-
-
-def _is_cache(file: str) -> bool:
-    """GIS programs write these when they merely show a raster."""
-    return file.lower().endswith((".aux.xml", ".ovr"))
 
 
 def _ceiling_of_counts(dataset: Any) -> dict[str, None]:

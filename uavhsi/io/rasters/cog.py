@@ -1,0 +1,263 @@
+"""A Cloud-Optimised GeoTIFF of float32 layers, written in one pass.
+
+GDAL makes one only by copying a finished raster, which takes several times as long as computing
+most maps. Here each block goes straight to its place, and feeds the next overview on its way.
+GDAL still words the georeferencing and the metadata, whose tags are taken from a stand-in.
+
+The file holds its directories first, then its overviews from the smallest, then the full image.
+"""
+
+import io
+import struct
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from uavhsi.arrays import Floats
+from uavhsi.io.rasters.grid import Window
+
+_BLOCK_SIDE = 256
+#: TIFF wants the sides of blocks in multiples of this.
+_BLOCK_UNIT = 16
+#: One row of blocks is held at a time. For many layers, blocks are made lower to stay within this.
+_ROW_BYTES = 2**26
+#: Overviews halve the image until it is no larger than this.
+_SMALLEST_OVERVIEW = 512
+#: Deflate takes ten times as long as writing, and measured values shrink by a tenth. So only a
+#: map of fewer values than this is compressed, or one whose blocks are mostly padding.
+_PACKED_VALUES = 2**19
+#: Offsets of 32 bits reach this far, less some room for the directories.
+_CLASSIC_BYTES = 2**32 - 2**26
+
+_SHORT, _LONG, _LONG8 = 3, 4, 16
+#: The bytes of one value of each TIFF type that GDAL writes.
+_TYPE_BYTES = {1: 1, 2: 1, _SHORT: 2, _LONG: 4, 5: 8, 12: 8, _LONG8: 8}
+#: Tags from this number up hold georeferencing and GDAL's metadata.
+_FIRST_PRIVATE_TAG = 32768
+_NODATA_TAG = 42113
+#: GDAL's note at the start of such a file, by which programs know its layout.
+_LAYOUT = (
+    b"LAYOUT=IFDS_BEFORE_DATA\nBLOCK_ORDER=ROW_MAJOR\nBLOCK_LEADER=SIZE_AS_UINT4\n"
+    b"BLOCK_TRAILER=LAST_4_BYTES_REPEATED\nINTERLEAVE=TILE\nKNOWN_INCOMPATIBLE_EDITION=NO\n "
+)
+#: The bytes of that leader, and of that trailer.
+_FRAME = 4
+
+
+class _Tag(NamedTuple):
+    type: int
+    content: bytes
+
+    @classmethod
+    def of(cls, type: int, values: object) -> "_Tag":
+        return cls(type, np.asarray(values, f"<u{_TYPE_BYTES[type]}").tobytes())
+
+
+@dataclass
+class _Level:
+    """The image or one overview. It gathers windows into blocks, and writes finished ones."""
+
+    layers: int
+    height: int
+    width: int
+    block: tuple[int, int]
+    packed: bool
+    smaller: "_Level | None"
+
+    def __post_init__(self) -> None:
+        down = -(-self.height // self.block[0])
+        across = -(-self.width // self.block[1])
+        #: Blocks without any value keep a size of zero, and take no room.
+        self.sizes = np.zeros((self.layers, down, across), np.int64)
+        self.offsets = np.zeros_like(self.sizes)
+        self.open_blocks: dict[tuple[int, int], Floats] = {}
+        self.finished_rows = 0
+        self.stream: IO[bytes] = io.BytesIO()
+        self.start = 0
+        self.length = 0
+
+    @property
+    def plain_bytes(self) -> int:
+        return self.sizes.size * (4 * self.block[0] * self.block[1] + 2 * _FRAME)
+
+    def add(self, top: int, left: int, values: Floats) -> None:
+        block_height, block_width = self.block
+        if top < self.finished_rows * block_height:
+            raise ValueError("Tiles must come in the order of their top rows.")
+        self.finish(top // block_height)
+        _, height, width = values.shape
+        window = Window(slice(top, top + height), slice(left, left + width))
+        for i in range(top // block_height, -(-window.rows.stop // block_height)):
+            for j in range(left // block_width, -(-window.cols.stop // block_width)):
+                frame = Window(
+                    slice(i * block_height, (i + 1) * block_height),
+                    slice(j * block_width, (j + 1) * block_width),
+                )
+                if (i, j) not in self.open_blocks:
+                    self.open_blocks[i, j] = np.full((self.layers, *self.block), np.nan, "<f4")
+                common = window.within(frame)
+                part = values[:, *common.counted_from(window)]
+                self.open_blocks[i, j][:, *common.counted_from(frame)] = part
+
+    def finish(self, rows: int) -> None:
+        """Write the first so many rows of blocks."""
+        self.finished_rows = rows
+        for i, j in sorted(key for key in self.open_blocks if key[0] < rows):
+            block = self.open_blocks.pop((i, j))
+            # Validators judge the order of the levels by their first blocks.
+            if (i, j) == (0, 0) or any(map(_has_values, block)):
+                self._write(i, j, block)
+                self._pass_on(i, j, block)
+
+    def _write(self, i: int, j: int, block: Floats) -> None:
+        self.stream.seek(self.start + self.length)
+        for number, layer in enumerate(block):
+            plain = layer.data.cast("B")
+            content = zlib.compress(plain, 1) if self.packed else plain
+            self.stream.writelines([struct.pack("<I", len(content)), content, content[-_FRAME:]])
+            self.sizes[number, i, j] = len(content)
+            self.offsets[number, i, j] = self.length + _FRAME
+            self.length += len(content) + 2 * _FRAME
+
+    def _pass_on(self, i: int, j: int, block: Floats) -> None:
+        if self.smaller is not None:
+            top = i * self.block[0]
+            left = j * self.block[1]
+            halved = block[:, : self.height - top : 2, : self.width - left : 2]
+            self.smaller.add(top // 2, left // 2, halved)
+
+    def tags(self, offset_type: int) -> dict[int, _Tag]:
+        offsets = np.where(self.sizes > 0, self.start + self.offsets, 0)
+        tags = {
+            256: _Tag.of(_LONG, self.width),
+            257: _Tag.of(_LONG, self.height),
+            258: _Tag.of(_SHORT, [32] * self.layers),  # bits in a value
+            259: _Tag.of(_SHORT, 8 if self.packed else 1),  # deflated, or plain
+            262: _Tag.of(_SHORT, 1),  # zero is black
+            277: _Tag.of(_SHORT, self.layers),
+            284: _Tag.of(_SHORT, min(self.layers, 2)),  # each layer has blocks of its own
+            322: _Tag.of(_LONG, self.block[1]),
+            323: _Tag.of(_LONG, self.block[0]),
+            324: _Tag.of(offset_type, offsets),
+            325: _Tag.of(_LONG, self.sizes),
+            339: _Tag.of(_SHORT, [3] * self.layers),  # floating point
+        }
+        if self.layers > 1:
+            tags[338] = _Tag.of(_SHORT, [0] * (self.layers - 1))  # no layer is transparency
+        return tags
+
+
+def _has_values(layer: Floats) -> bool:
+    return not (np.isnan(layer[0]).all() and np.isnan(layer).all())
+
+
+def _levels(layers: int, height: int, width: int, overviews: bool) -> list[_Level]:
+    """The image, and then its overviews from the largest."""
+    sizes = [(height, width)]
+    while overviews and max(sizes[-1]) > _SMALLEST_OVERVIEW:
+        sizes.append((-(-sizes[-1][0] // 2), -(-sizes[-1][1] // 2)))
+    block_height = _BLOCK_SIDE
+    while block_height > _BLOCK_UNIT and 4 * layers * width * block_height > _ROW_BYTES:
+        block_height //= 2
+    packed = layers * height * width <= _PACKED_VALUES or 2 * min(height, width) <= _BLOCK_UNIT
+    levels: list[_Level] = []
+    for size in reversed(sizes):
+        block_width = _block_side(size[1], _BLOCK_SIDE)
+        if block_width == size[1]:  # validators would take the level for one that is not tiled
+            block_width += _BLOCK_UNIT
+        block = _block_side(size[0], block_height), block_width
+        levels.append(_Level(layers, *size, block, packed, levels[-1] if levels else None))
+    return levels[::-1]
+
+
+def _block_side(size: int, largest: int) -> int:
+    """The side that covers `size` in the fewest blocks, with the least padding."""
+    blocks = -(-size // largest)
+    return -(-size // (blocks * _BLOCK_UNIT)) * _BLOCK_UNIT
+
+
+def _private_tags(tiff: bytes) -> dict[int, _Tag]:
+    """Those of a classic, little-endian TIFF."""
+    (directory,) = struct.unpack_from("<I", tiff, 4)
+    (count,) = struct.unpack_from("<H", tiff, directory)
+    tags = {}
+    for entry in range(directory + 2, directory + 2 + 12 * count, 12):
+        number, type, length, offset = struct.unpack_from("<HHII", tiff, entry)
+        if number >= _FIRST_PRIVATE_TAG:
+            size = length * _TYPE_BYTES[type]
+            start = offset if size > 4 else entry + 8
+            tags[number] = _Tag(type, tiff[start : start + size])
+    return tags
+
+
+def _header(levels: list[_Level], private: dict[int, _Tag], big: bool) -> bytes:
+    """The directories of all levels, and after them the values that do not fit in an entry."""
+    count_code, offset_code = ("Q", "Q") if big else ("H", "I")
+    offset_size = struct.calcsize(f"<{offset_code}")
+    of_overviews = {254: _Tag.of(_LONG, 1), _NODATA_TAG: private[_NODATA_TAG]}
+    directories = [
+        level.tags(_LONG8 if big else _LONG) | (of_overviews if number else private)
+        for number, level in enumerate(levels)
+    ]
+    magic = b"II+\0\x08\0\0\0" if big else b"II*\0"
+    note = b"GDAL_STRUCTURAL_METADATA_SIZE=%06d bytes\n" % len(_LAYOUT) + _LAYOUT
+    note += bytes(len(note) % 2)
+    entry = struct.Struct(f"<HH{offset_code}{offset_size}s")
+    lengths = [
+        struct.calcsize(f"<{count_code}{offset_code}") + entry.size * len(tags)
+        for tags in directories
+    ]
+    *starts, end = np.cumsum([len(magic) + offset_size + len(note), *lengths]).tolist()
+    head = bytearray(magic + struct.pack(f"<{offset_code}", starts[0]) + note)
+    values = bytearray()
+    for tags, following in zip(directories, [*starts[1:], 0]):
+        head += struct.pack(f"<{count_code}", len(tags))
+        for number, (type, content) in sorted(tags.items()):
+            inline = content
+            if len(content) > offset_size:
+                inline = struct.pack(f"<{offset_code}", end + len(values))
+                values += content + bytes(len(content) % 2)
+            head += entry.pack(number, type, len(content) // _TYPE_BYTES[type], inline)
+        head += struct.pack(f"<{offset_code}", following)
+    return bytes(head + values)
+
+
+def write_cog(
+    path: Path,
+    shape: tuple[int, int, int],
+    tiles: Iterable[tuple[Window, Floats]],
+    stand_in: bytes,
+    overviews: bool = True,
+) -> None:
+    """`shape` is (layers, rows, columns), and `stand_in` a TIFF with the same metadata.
+
+    Tiles come in the order of their top rows. What none of them covers is NaN.
+    """
+    levels = _levels(*shape, overviews)
+    image = levels[0]
+    private = _private_tags(stand_in)
+    big = sum(level.plain_bytes for level in levels) > _CLASSIC_BYTES
+    position = len(_header(levels, private, big))
+    with path.open("wb") as file:
+        if not image.packed:  # then the room that each level may need is known beforehand
+            for level in reversed(levels):
+                level.stream = file
+                level.start = position
+                position += level.plain_bytes
+        image.add(0, 0, np.full((image.layers, 1, 1), np.nan))
+        for window, values in tiles:
+            image.add(window.rows.start, window.cols.start, values)
+        for level in levels:
+            level.finish(level.sizes.shape[1])
+        if image.packed:
+            file.seek(position)
+            for level in reversed(levels):
+                level.start = file.tell()
+                level.stream.seek(0)
+                file.write(level.stream.read())
+        file.seek(0)
+        file.write(_header(levels, private, big))
