@@ -1,6 +1,4 @@
-"""Tables, points and spectrometer files as users bring them."""
-
-import struct
+"""Tables as users save and type them."""
 
 import numpy as np
 import openpyxl
@@ -9,7 +7,7 @@ import pytest
 import shapely
 from hypothesis import given
 from hypothesis import strategies as st
-from makers import UTM, envi, geotiff, points, reflectance, vectors
+from makers import geotiff, points, reflectance, vectors
 from numpy.testing import assert_allclose, assert_array_equal
 
 import uavhsi
@@ -184,63 +182,6 @@ def test_any_text_is_a_table_or_is_refused(tmp_path, text):
         assert len(uavhsi.read_table(tmp_path / "t.csv"))
     except uavhsi.InputError as error:
         assert "t.csv" in str(error)
-
-
-def asd(path, ratio):
-    header = bytearray(b"as8" + bytes(481))
-    struct.pack_into("<ffB", header, 191, 350, 1, 2)
-    struct.pack_into("<H", header, 204, len(ratio))
-    struct.pack_into("<ff", header, 444, 1000, 1800)
-    white = np.full(len(ratio), 20_000.0)
-    path.write_bytes(
-        header
-        + (ratio * white).tobytes()
-        + struct.pack("<H16xH", 65535, 2)
-        + b"hi"
-        + white.tobytes()
-    )
-    return path
-
-
-def test_scans_are_averaged_and_resampled_to_a_cube(tmp_path):
-    nm = np.arange(350, 2501)
-    curve = 0.2 + 1e-6 * (nm - 520.0) ** 2 * (nm < 800)
-    for name, shift in (("a00000", 0), ("a00001", 0.02), ("b00002", 0.1)):
-        asd(tmp_path / f"{name}.asd", curve + shift)
-    cube = envi(tmp_path / "c.hdr", STORED, fwhm=[20] * 6, map_info=UTM)
-    found = uavhsi.read_field_spectra(tmp_path / "*.asd", like=cube, average_scans=True)
-    assert list(found["name"]) == ["a", "b"] and list(found["scans"]) == [2, 1]
-    assert_allclose(found["520"], np.array([0.21, 0.3]) + 1e-6 * (20 / 2.3548) ** 2, atol=1e-6)
-
-
-def test_a_splice_is_no_slope(tmp_path):
-    asd(tmp_path / "a.asd", 0.3 + 0.05 * (np.arange(350, 2501) > 1000))
-    saved = uavhsi.write_table(uavhsi.read_field_spectra(tmp_path / "a.asd"), tmp_path / "s.csv")
-    assert np.abs(uavhsi.recipe("fd").fit_transform(uavhsi.bands_of(saved))).max(axis=None) < 1e-12
-
-
-@given(st.integers(0, 40_000), st.integers(0, 483), st.integers(0, 255))
-def test_a_damaged_asd_file_is_read_or_refused(tmp_path, length, at, value):
-    content = bytearray(asd(tmp_path / "a.asd", np.full(2151, 0.3)).read_bytes())
-    content[at] = value
-    (tmp_path / "a.asd").write_bytes(content[:length])
-    try:
-        assert len(uavhsi.read_field_spectra(tmp_path / "a.asd")) == 1
-    except uavhsi.InputError as error:
-        assert "a.asd" in str(error)
-
-
-def test_public_spectrometer_files(data):
-    def bands(name):
-        return uavhsi.read_field_spectra(data / "spectrometers" / name).filter(regex=r"^\d")
-
-    pd.testing.assert_frame_equal(bands("ribb00001.asd"), bands("ribb00001.asd.txt"), rtol=1e-9)
-    pd.testing.assert_frame_equal(bands("*-de.sig"), bands("*-en.sig"))
-    assert bands("darwin.sed")["350"][0] == pytest.approx(0.038833)
-    assert bands("*not_working.sed")["350"][0] == pytest.approx(1.922703 / 5.282287)
-    assert bands("library_berlin.*").shape == (75, 177)
-    for name in ("v6*.asd", "v8*.asd", "3L9257.000"):
-        assert 0.01 < bands(name)["800"][0] < 1
 
 
 def test_public_rtk_export_flags_single_solutions(data, tmp_path):

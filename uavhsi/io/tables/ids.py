@@ -5,7 +5,8 @@ import pandas as pd
 from uavhsi.errors import InputError, listing
 from uavhsi.findings import notice
 from uavhsi.io.tables import cells
-from uavhsi.io.tables.visits import divides, visit_labels
+from uavhsi.io.tables.dates import day_numbers
+from uavhsi.io.tables.visits import divides, is_named_as_visit, visit_labels
 
 #: Columns of different names are taken for one ID if this share of the rarer's values match.
 _OVERLAP = 0.5
@@ -61,21 +62,26 @@ def matching_columns(samples: pd.DataFrame, lab: pd.DataFrame) -> tuple[str, str
     for left, wanted in _possible_ids(samples).items():
         for right, values in offered.items():
             shared = len(wanted & values)
-            alike = cells.key(left) == cells.key(right)
-            named = cells.is_identifier(left) + cells.is_identifier(right)
-            if not shared:
-                continue
-            if not (alike and named):
-                # Whole numbers overlap by chance, and a treatment or a block is no sample's ID.
-                are_words = not cells.holds_numbers(samples[left])
-                is_first = left == samples.columns[0] or right == lab.columns[0]
-                is_fine = len(wanted) > _OVERLAP * len(samples) or named == 2
-                overlaps = shared >= _OVERLAP * min(len(wanted), len(values))
-                if not (is_fine and overlaps and (alike or named == 2 or are_words or is_first)):
-                    continue
-            # Of 'plot' and 'tree', the one that tells more samples apart.
-            ranks[left, right] = (alike and named > 0, alike, named == 2, shared, len(wanted))
+            is_alike = cells.key(left) == cells.key(right)
+            is_sure = is_alike and cells.is_identifier(left)
+            overlaps = shared >= _OVERLAP * min(len(wanted), len(values))
+            if shared and (is_sure or (overlaps and _may_match(samples, lab, left, right))):
+                # Of 'plot' and 'tree', the one that tells more samples apart.
+                ranks[left, right] = (is_sure, shared, is_alike)
     return max(ranks, key=ranks.__getitem__, default=None)
+
+
+def _may_match(samples: pd.DataFrame, lab: pd.DataFrame, left: str, right: str) -> bool:
+    """Whole numbers overlap by chance, and a treatment or a date is no sample's ID."""
+    if is_named_as_visit(lab, right) or day_numbers(lab[right]):
+        return False
+    is_own_id = cells.is_identifier(left) or left == "column 1"
+    if is_own_id and cells.is_identifier(right):
+        return True
+    tells_apart = samples[left].nunique() > _OVERLAP * len(samples)
+    if cells.key(left) == cells.key(right):
+        return tells_apart or (left == samples.columns[0] and right == lab.columns[0])
+    return tells_apart and not samples[left].dropna().astype(str).str.fullmatch(r"[\d.]+").all()
 
 
 def shared_id(
