@@ -145,20 +145,23 @@ def test_a_check_panel_shows_its_error_and_sways_nothing(tmp_path):
 
 
 def test_a_mislabelled_panel_shows_when_left_out(tmp_path, caplog):
-    cube, panels, _ = scene_with_panels(tmp_path, [0.1, 0.3, 0.5], [0.1, 0.4, 0.5])
+    cube, panels, _ = scene_with_panels(tmp_path, [0.1, 0.3, 0.5], [0.1, 0.33, 0.5])
     report = uavhsi.calibration_report(uavhsi.calibrate(cube, panels=panels))
-    assert report.panels[1]["bias"] == pytest.approx(-0.1, abs=1e-4)
+    assert report.panels[1]["bias"] == pytest.approx(-0.03, abs=1e-4)
     assert_allclose(
-        report.table("bands")["r2"], np.corrcoef([0.1, 0.3, 0.5], [0.1, 0.4, 0.5])[0, 1] ** 2
+        report.table("bands")["r2"], np.corrcoef([0.1, 0.3, 0.5], [0.1, 0.33, 0.5])[0, 1] ** 2
     )
-    assert "Check the panels" in caplog.text
+    assert "left out in turn" in caplog.text
 
 
 def test_a_saved_calibration_is_reused(tmp_path, references):
     first = uavhsi.calibrate(counts(tmp_path, "a", TRUTH * RESPONSE, tint=10), **references)
     saved = uavhsi.save_calibration(first, tmp_path / "day.calibration")
     other = counts(tmp_path, "b", TRUTH[:, :7] * RESPONSE / 2, tint=5)
-    assert_allclose(uavhsi.calibrate(other, calibration=saved), TRUTH[:, :7], atol=1e-3)
+    with pytest.raises(uavhsi.CalibrationError, match="same_light"):
+        uavhsi.calibrate(other, calibration=saved)
+    found = uavhsi.calibrate(other, calibration=saved, same_light=True)
+    assert_allclose(found, TRUTH[:, :7], atol=1e-3)
     with pytest.raises(uavhsi.CalibrationError, match="does not fit"):
         uavhsi.calibrate(counts(tmp_path, "c", RESPONSE[..., :9]), calibration=saved)
 

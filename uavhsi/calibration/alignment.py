@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 from affine import Affine
 
-from uavhsi.arrays import Floats, Ints
+from uavhsi.arrays import Bools, Floats, Ints
 from uavhsi.calibration.matching import NO_MATCH, Image, Match, Search, match
 from uavhsi.calibration.network import from_differences
 from uavhsi.calibration.tracks import (
@@ -37,6 +37,8 @@ _GOOD_SCORE = 0.5
 _NEGLIGIBLE_SHIFT = 0.25
 #: Pixels. A match that the rest of the block contradicts by more is a false one.
 _LARGEST_MISFIT = 1.5
+#: A strip's control points are picked by eye, so they count this much beside a match.
+_CONTROL_WEIGHT = 0.05
 #: An overlap of fewer pixels is too small to match, which is not worth a caution.
 _LEAST_OVERLAP = 4_000
 
@@ -44,12 +46,11 @@ _LEAST_OVERLAP = 4_000
 def aligned(
     strips: list[Strip], tracks: list[Track], fixed: list[int], report: CalibrationReport
 ) -> tuple[list[Strip], list[Track]]:
-    """Shift each strip but the `fixed` ones. Without any, the block keeps its mean position."""
+    """The `fixed` strips keep their mean position or, if there are none, the whole block does."""
     overlaps = [
         overlap
         for overlap in neighbours(tracks)
         if overlap.area.area >= _LEAST_OVERLAP * tracks[overlap.first].pixel ** 2
-        and not {overlap.first, overlap.second} <= set(fixed)
     ]
     if not overlaps:
         return strips, tracks
@@ -68,7 +69,8 @@ def aligned(
             row |= {"apart_before_m": np.hypot(*each.shift), "apart_after_m": misfit}
         report.alignment.append(row)
     _announce(report, shifts)
-    moved = [_shifted(strip, shift, strips[0]) for strip, shift in zip(strips, shifts)]
+    in_units = shifts / strips[0].grid.metres_per_unit()
+    moved = [_shifted(strip, shift) for strip, shift in zip(strips, in_units)]
     return moved, [track.moved(shift) for track, shift in zip(tracks, shifts)]
 
 
@@ -114,14 +116,14 @@ def _coarse_to_fine(first: Image, second: Image, area: shapely.Geometry, search:
 
 
 def _block_shifts(
-    pairs: Ints, found: Floats, sure: np.ndarray, count: int, fixed: list[int], pixel: float
-) -> tuple[Floats, np.ndarray]:
+    pairs: Ints, found: Floats, sure: Bools, count: int, fixed: list[int], pixel: float
+) -> tuple[Floats, Bools]:
     """Each strip's shift in metres, and the matches that are still believed."""
     if not (sure & (np.hypot(*found.T) > _NEGLIGIBLE_SHIFT * pixel)).any():
         return np.zeros((count, 2)), sure
     weights = sure.astype(float)
     for _ in range(10):
-        shifts = from_differences(pairs, found, count, fixed, weights)
+        shifts = from_differences(pairs, found, count, fixed, weights, _CONTROL_WEIGHT)
         misfit = np.hypot(*(found - shifts[pairs[:, 1]] + shifts[pairs[:, 0]]).T) / pixel
         if (misfit[sure] < _LARGEST_MISFIT / 3).all():
             break
@@ -129,11 +131,9 @@ def _block_shifts(
     return shifts.round(6), sure & (misfit < _LARGEST_MISFIT)
 
 
-def _shifted(strip: Strip, metres: Floats, origin: Strip) -> Strip:
-    if not metres.any():
-        return strip
-    units = metres / origin.grid.metres_per_unit()
-    transform = Affine.translation(*units) @ strip.grid.transform
+def _shifted(strip: Strip, shift: Floats) -> Strip:
+    """`shift` is in the units of the strip's CRS."""
+    transform = Affine.translation(*shift) @ strip.grid.transform
     return replace(strip, grid=replace(strip.grid, transform=transform))
 
 
@@ -199,7 +199,8 @@ def aligned_to(flight: Flight, reference: Flight, report: CalibrationReport) -> 
         east_m=found.shift[0],
         north_m=found.shift[1],
     )
-    return [_shifted(strip, found.shift, strips[0]) for strip in strips]
+    shift = found.shift / strips[0].grid.metres_per_unit()
+    return [_shifted(strip, shift) for strip in strips]
 
 
 def _mosaic_brightness(flight: Flight, rows: Ints, cols: Ints) -> Floats:

@@ -1,7 +1,6 @@
 """Placing a strip by ground control points."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,10 +8,12 @@ import shapely
 from affine import Affine
 from pyproj import CRS
 
-from uavhsi.arrays import Floats
+from uavhsi.arrays import Array, Floats, Ints
+from uavhsi.calibration.strip_names import strips_named
 from uavhsi.cube.calibration_report import CalibrationReport
 from uavhsi.cube.strip import Strip
-from uavhsi.errors import InputError, listing, notice
+from uavhsi.errors import InputError
+from uavhsi.findings import notice
 from uavhsi.io.rasters.grid import Grid, parse_crs
 from uavhsi.io.tables import cells
 from uavhsi.io.tables.places import reprojected, stated_shapes
@@ -26,125 +27,143 @@ _PIXEL_COLUMNS = [
     ("pixelx", "pixely"),
 ]
 _SEEN_COLUMNS = [("imagex", "imagey"), ("sourcex", "sourcey"), ("cubex", "cubey")]
+#: Points that spread across their line by less than this share of a strip give no scale there.
+_LEAST_SPREAD = 0.03
+#: Pixels. Points are picked no better, so a shift that fits as well is not bent into an affine.
+_PICKING_ERROR = 0.7
+#: Pixels. A point that is missed by more was probably mistaken for another.
+_LARGE_RESIDUAL = 5
+_UTM_NORTH = 32601
+_UTM_SOUTH = 32701
 
 
-def placed(strips: list[Strip], source: Table, report: CalibrationReport) -> list[Strip]:
-    """Three points off one line give an affine fit. Fewer only shift a strip that has a place."""
-    table, name = read_table(source).reset_index(drop=True), table_name(source)
+def image_columns(table: pd.DataFrame) -> tuple[str, str] | None:
+    """The two columns that say where control points are in the cube, if the table has them."""
     keys = {cells.key(column): column for column in table.columns}
-    pair = next((pair for pair in _PIXEL_COLUMNS + _SEEN_COLUMNS if set(pair) <= set(keys)), None)
+    for x, y in _PIXEL_COLUMNS + _SEEN_COLUMNS:
+        if x in keys and y in keys:
+            return keys[x], keys[y]
+    return None
+
+
+def placed(
+    strips: list[Strip], source: Table, report: CalibrationReport
+) -> tuple[list[Strip], list[int]]:
+    """The strips in their places, and those that have points."""
+    table = read_table(source).reset_index(drop=True)
+    name = table_name(source)
+    pair = image_columns(table)
     if pair is None:
         raise InputError(
             f"{name} does not say where the points are in the cube. Add the columns col and row "
             "(pixels from its top left corner), or image_x and image_y (its own coordinates)."
         )
-    seen = np.array([cells.numbers(table, keys[key], name) for key in pair])
+    seen = np.array([cells.numbers(table, column, name) for column in pair])
     shapes, crs = stated_shapes(table, name, None)
     true = shapely.bounds(shapely.centroid(shapes))[:, :2].T
     if not np.isfinite([seen, true]).all():
         raise InputError(f"{name} has an empty coordinate. Fill it in, or delete its row.")
-    owners = _owners(table, keys, strips, name)
-    moved = []
-    for index, strip in enumerate(strips):
-        if not (own := owners == index).any():
-            moved.append(strip)
-            continue
-        target, ground = _in_cube_crs(shapes[own], crs, strip, name)
-        pixels = (
-            seen[:, own]
-            if pair in _PIXEL_COLUMNS
-            else np.array(~strip.grid.transform @ tuple(seen[:, own]))
-        )
-        transform, freedom = _fit(pixels, ground, strip, name)
-        grid = Grid(*strip.grid.shape, transform, target)
-        misses = (np.array(transform @ tuple(pixels)) - ground).T * grid.metres_per_unit()
-        for row, (east, north) in zip(np.flatnonzero(own), misses):
-            report.control_points.append(
-                {
-                    "strip": strip.name,
-                    "row": row + 1,
-                    "east_m": east,
-                    "north_m": north,
-                    "residual_m": np.hypot(east, north),
-                }
-            )
-        distances = np.hypot(*misses.T)
-        found = (
-            f"residuals {np.sqrt(np.mean(distances**2)):.3f} m (RMS), at most "
-            f"{distances.max():.3f} m in row {np.flatnonzero(own)[distances.argmax()] + 1}"
-        )
-        notice(
-            f"{strip.name} is placed by {own.sum()} control points: "
-            f"{found if freedom else 'too few to show an error'}."
-        )
-        moved.append(replace(strip, grid=grid))
-    return moved
+    owners = strips_named(table, strips, name)
+    controlled = np.unique(owners[owners >= 0]).tolist()
+    moved = list(strips)
+    for index in controlled:
+        strip = strips[index]
+        rows = np.flatnonzero(owners == index)
+        target, ground = _in_cube_crs(shapes[rows], crs, strip, name)
+        pixels = seen[:, rows]
+        if tuple(map(cells.key, pair)) in _SEEN_COLUMNS:
+            pixels = np.array(~strip.grid.transform @ tuple(pixels))
+        transform, spare = _fit(pixels, ground, strip, name)
+        moved[index] = replace(strip, grid=Grid(*strip.grid.shape, transform, target))
+        _report(moved[index], pixels, ground, rows, spare, report)
+    return moved, controlled
 
 
-def _owners(
-    table: pd.DataFrame, keys: dict[str, str], strips: list[Strip], name: str
-) -> np.ndarray:
-    column = next((keys[key] for key in ("cube", "strip", "file", "image") if key in keys), None)
-    if column is None:
-        if len(strips) > 1:
-            raise InputError(f"{name} needs a 'cube' column that names each point's file.")
-        return np.zeros(len(table), int)
-    names = [[file.name for file in strip.raster.files] or [strip.name] for strip in strips]
-    known = {
-        form.casefold(): i
-        for i, files in enumerate(names)
-        for file in files
-        for form in (Path(file).stem, file)
-    }
-    given = table[column].astype(str).str.replace(r".*[\\/]", "", regex=True).str.casefold()
-    if not given.isin(known).any():
-        raise InputError(
-            f"{name} has points for {listing(given.unique())}, but none for {strips[0].name}."
+def _report(
+    strip: Strip, pixels: Floats, ground: Floats, rows: Ints, spare: int, report: CalibrationReport
+) -> None:
+    grid = strip.grid
+    misses = (np.array(grid.transform @ tuple(pixels)) - ground).T * grid.metres_per_unit()
+    distances = np.hypot(*misses.T)
+    for row, (east, north), distance in zip(rows.tolist(), misses, distances):
+        report.control_points.append(
+            {
+                "strip": strip.name,
+                "row": row + 1,
+                "east_m": east,
+                "north_m": north,
+                "residual_m": distance,
+            }
         )
-    if len(others := given[~given.isin(known)].unique()):
-        notice(f"{name}: the points of {listing(others)} are not used, as no such cube was given.")
-    return given.map(known).fillna(-1).to_numpy(int)
+    rms = np.sqrt(np.mean(distances**2))
+    outcome = "too few to show an error"
+    if spare:
+        outcome = (
+            f"residuals {rms:.3f} m (RMS), at most {distances.max():.3f} m in row "
+            f"{rows[distances.argmax()] + 1}"
+        )
+    large = _pixel_misses(grid.transform, pixels, ground).max() > _LARGE_RESIDUAL
+    notice(
+        "control_points",
+        f"{strip.name} is placed by {len(rows)} control points: {outcome}.",
+        severity="caution" if large else "note",
+        subject=strip.name,
+        points=len(rows),
+        residual_m=rms,
+    )
 
 
-def _in_cube_crs(
-    shapes: np.ndarray, crs: CRS | None, strip: Strip, name: str
-) -> tuple[object, Floats]:
+def _in_cube_crs(shapes: Array, crs: CRS | None, strip: Strip, name: str) -> tuple[object, Floats]:
     """The strip's own CRS if it has one; else the points' own, with degrees turned into UTM."""
     x, y = shapely.get_coordinates(shapes).mean(axis=0)
-    crs = crs or (CRS(4326) if abs(x) <= 180 and abs(y) <= 90 else None)
+    if crs is None and abs(x) <= 180 and abs(y) <= 90:
+        crs = CRS(4326)
     target = strip.grid.crs
-    if target is None and crs is None:
-        raise InputError(f"Neither {name} nor {strip.name} states a CRS. Give it with --cube-crs.")
-    if target is None and crs is not None:
-        target = parse_crs(
-            (32601 if y >= 0 else 32701) + int((x + 180) // 6) % 60
-            if crs.is_geographic
-            else crs.to_wkt()
-        )
-    if crs is not None:
-        shapes = reprojected(shapes, crs, CRS.from_user_input(target))
+    if crs is None:
+        if target is None:
+            raise InputError(
+                f"Neither {name} nor {strip.name} states a CRS. Open the cube with its CRS, or "
+                "give the points as longitude and latitude."
+            )
+        return target, shapely.get_coordinates(shapely.centroid(shapes)).T
+    if target is None and crs.is_geographic:
+        zone = int((x + 180) // 6) % 60
+        target = parse_crs((_UTM_NORTH if y >= 0 else _UTM_SOUTH) + zone)
+    elif target is None:
+        target = parse_crs(crs.to_wkt())
+    shapes = reprojected(shapes, crs, CRS.from_user_input(target))
     return target, shapely.get_coordinates(shapely.centroid(shapes)).T
 
 
 def _fit(pixels: Floats, ground: Floats, strip: Strip, name: str) -> tuple[Affine, int]:
     """The transform, and how many points it had to spare."""
-    count, centred = pixels.shape[1], pixels - pixels.mean(axis=1, keepdims=True)
-    # Points along one line say nothing of the scale across it.
-    if count >= 3 and np.linalg.svd(centred, compute_uv=False)[1] / count**0.5 > 0.03 * min(
-        strip.grid.shape
-    ):
-        (a, b), (d, e) = np.linalg.lstsq(
-            centred.T, (ground - ground.mean(axis=1, keepdims=True)).T
-        )[0].T
-        base, spare = Affine(a, b, 0, d, e, 0), count - 3
-        if abs(base.determinant) < 1e-3 * (a * a + b * b + d * d + e * e) or base.is_degenerate:
-            raise InputError(f"The ground coordinates in {name} lie on one line. Check them.")
-    elif strip.grid.placed:
-        base, spare = strip.grid.transform, count - 1
-    else:
+    count = pixels.shape[1]
+    centred = pixels - pixels.mean(axis=1, keepdims=True)
+    spread = np.linalg.svd(centred, compute_uv=False)[-1] / count**0.5
+    spanning = count >= 3 and spread > _LEAST_SPREAD * min(strip.grid.shape)
+    if strip.grid.placed:
+        shifted = _through_centre(strip.grid.transform, pixels, ground)
+        error = np.sqrt(np.mean(_pixel_misses(shifted, pixels, ground) ** 2))
+        if not spanning or error < _PICKING_ERROR:
+            return shifted, count - 1
+    elif not spanning:
         raise InputError(
             f"{strip.name} has no place yet, so {name} needs three points for it that are "
             "not on one line."
         )
-    shift = (ground - np.array(base @ tuple(pixels))).mean(axis=1)
-    return Affine.translation(*shift) @ base, spare
+    targets = ground - ground.mean(axis=1, keepdims=True)
+    (a, b), (d, e) = np.linalg.lstsq(centred.T, targets.T)[0].T
+    linear = Affine(a, b, 0, d, e, 0)
+    if abs(linear.determinant) <= 1e-3 * (a * a + b * b + d * d + e * e):
+        raise InputError(f"The ground coordinates in {name} lie on one line. Check them.")
+    return _through_centre(linear, pixels, ground), count - 3
+
+
+def _through_centre(transform: Affine, pixels: Floats, ground: Floats) -> Affine:
+    """Shifted until it misses the points by nothing on average."""
+    shift = (ground - np.array(transform @ tuple(pixels))).mean(axis=1)
+    return Affine.translation(*shift) @ transform
+
+
+def _pixel_misses(transform: Affine, pixels: Floats, ground: Floats) -> Floats:
+    return np.hypot(*(np.array(~transform @ tuple(ground)) - pixels))

@@ -1,64 +1,239 @@
 """Calibrating a whole flight from panels that only some of its strips see."""
 
-import numpy as np
+from typing import Any
 
-from uavhsi.calibration.levelling import levelled
-from uavhsi.calibration.panels import (
-    Panels,
-    fit_strip,
+import numpy as np
+import shapely
+
+from uavhsi.arrays import Bools, Floats
+from uavhsi.calibration.light_fit import Anchor, Basis
+from uavhsi.calibration.network import blocks_of
+from uavhsi.calibration.panel_line import (
+    LARGEST_MISS,
+    Line,
+    fit_line,
     has_contrast,
-    judge,
-    sight,
-    summarise,
-    without_failed_bands,
+    require_agreement,
+    require_possible,
 )
+from uavhsi.calibration.panels import Panels, Reading, measure
+from uavhsi.calibration.tracks import Track, sound_bands
 from uavhsi.cube.calibration_report import CalibrationReport
 from uavhsi.cube.strip import Strip
-from uavhsi.errors import CalibrationError, listing, notice
+from uavhsi.errors import CalibrationError, listing
+from uavhsi.findings import notice
+from uavhsi.wavelengths import describe_range
+
+#: Metres. Panels farther apart than this are separate sets, which may have had other light.
+_SET_SIZE = 15.0
 
 
 def empirical_line(
-    strips: list[Strip], panels: Panels, level: bool, report: CalibrationReport
-) -> list[Strip]:
+    strips: list[Strip], tracks: list[Track], panels: Panels, report: CalibrationReport
+) -> tuple[list[Strip], Basis]:
     """A strip with panels gets its own line. The others start from the nearest such strip's."""
-    sightings = [sight(strip, panels) for strip in strips]
-    used = [sighting.seen & ~panels.check for sighting in sightings]
-    anchors = [i for i, seen in enumerate(used) if seen.any()]
-    if not anchors:
-        saturated = {
-            row["panel"] for s in sightings for row in s.rows if row["status"] == "saturated"
-        }
-        problem = (
-            f"saturated: {listing(sorted(saturated))}" if saturated else "check their position"
+    readings = [measure(strip, panels) for strip in strips]
+    sets = {
+        index: _sets(reading, panels, tracks[index])
+        for index, reading in enumerate(readings)
+        if (reading.seen & ~panels.check).any()
+    }
+    if not sets:
+        raise _no_panel(readings, panels)
+    donors = [i for i in sets if has_contrast(panels.known[sets[i][0]])] or list(sets)
+    if not has_contrast(panels.known[sets[donors[0]][0]]) and not strips[0].offset.any():
+        notice(
+            "no_offset",
+            "With one panel and no dark reference, zero counts are taken as zero reflectance. "
+            "If the camera has a dark current, give `dark=` or a second panel.",
+            severity="caution",
+            subject=panels.name,
         )
-        raise CalibrationError(f"No panel of {panels.name} can be used in any strip ({problem}).")
-    donors = [i for i in anchors if has_contrast(panels.known[used[i]])] or anchors
-    if not has_contrast(panels.known[used[donors[0]]]) and not strips[0].offset.any():
-        notice("With one panel and no --dark, zero counts are taken as zero reflectance.")
-    lines = {i: fit_strip(sightings[i], panels, report) for i in donors}
-    centres = np.array([np.mean(strip.grid.corners(), axis=1) for strip in strips])
+    lines = {i: _fit_strip(readings[i], panels, sets[i][0], report) for i in donors}
+    centres = np.array([track.ends.mean(axis=0) for track in tracks])
+    first_gain = lines[donors[0]].gain
     fitted = []
-    for i, sighting in enumerate(sightings):
-        donor = i if i in lines else min(donors, key=lambda d: np.hypot(*(centres[d] - centres[i])))
-        gain, offset = lines[donor]
-        own, theirs = strips[i].raster.exposure, strips[donor].raster.exposure
-        ratio = theirs / own if own and theirs and not strips[i].per_exposure else 1.0
+    basis = Basis([], np.arange(len(strips)), np.zeros(len(strips)))
+    for index, reading in enumerate(readings):
+        donor = donors[int(np.hypot(*(centres[donors] - centres[index]).T).argmin())]
+        donor = index if index in lines else donor
         # The brightest panel may be the only place where the sensor's limit shows.
-        strip = sighting.strip.with_rail(sightings[donor].strip.rail).scaled(
-            gain * ratio, offset * ratio
-        )
-        if i in anchors and i != donor:  # its one panel corrects the gain, and it keeps the offset
-            strip = strip.scaled(*fit_strip(sight(strip, panels), panels, report))
+        strip = reading.strip.with_rail(readings[donor].strip.rail)
+        strip = _with_line(strip, lines[donor], _exposure_ratio(strips[donor], strip))
+        gain = lines[donor].gain / _exposure_ratio(strips[donors[0]], strips[donor])
+        if index in sets and index != donor:  # its one panel mends the gain, not the offset
+            own = _fit_strip(measure(strip, panels), panels, sets[index][0], report)
+            strip = _with_line(strip, own)
+            gain = gain * own.gain
+        basis.sources[index] = index if index in sets else donor
+        basis.levels[index] = np.log(np.nanmedian(first_gain / gain))
         fitted.append(strip)
-    if len(anchors) < len(strips):
-        if level:
-            fitted = levelled(fitted, anchors, report)
+    for index, reading in enumerate(readings):
+        if reading.pixels.any():
+            final = measure(fitted[index], panels)
+            own_sets = sets.get(index, [])
+            basis.anchors.extend(_anchor(final, panels, s, index, tracks[index]) for s in own_sets)
+            report.panels.extend(_panel_rows(final, panels, own_sets))
+    for index, own_sets in sets.items():
+        require_possible(fitted[index], _labels(panels, own_sets[0]), panels.name)
+    _summarise(report)
+    return _without_failed_bands(fitted), basis
+
+
+def black_level(strips: list[Strip], panels: Panels) -> Floats | float:
+    """The (bands, 1) values that black would have, if some strip's panels can tell."""
+    for strip in strips:
+        reading = measure(strip, panels)
+        used = reading.seen & ~panels.check
+        if has_contrast(panels.known[used]):
+            gain, offset = fit_line(reading.values[used], panels.known[used])
+            return np.nan_to_num(-offset / np.where(gain > 0, gain, np.nan))[:, None]
+    return 0.0
+
+
+def _no_panel(readings: list[Reading], panels: Panels) -> CalibrationError:
+    spoilt = np.any([(reading.pixels > 0) & ~reading.seen for reading in readings], axis=0)
+    problem = "check their position"
+    if spoilt.any():
+        problem = f"saturated: {listing(_labels(panels, spoilt))}"
+    return CalibrationError(f"No panel of {panels.name} can be used in any strip ({problem}).")
+
+
+def _labels(panels: Panels, which: Bools) -> list[str]:
+    return [panels.labels[panel] for panel in np.flatnonzero(which)]
+
+
+def _pixel_places(panels: Panels, which: Bools, strip: Strip) -> tuple[Floats, Floats]:
+    """The columns and rows of the chosen panels' centres."""
+    centres = shapely.get_coordinates(shapely.centroid(panels.shapes[which]))
+    return ~strip.grid.transform @ tuple(centres.T)
+
+
+def _sets(reading: Reading, panels: Panels, track: Track) -> list[Bools]:
+    """The sets of panels that a strip sees. The first is the one that gives its line."""
+    used = reading.seen & ~panels.check
+    x, y = track.to_ground @ _pixel_places(panels, used, reading.strip)
+    near = np.argwhere(np.hypot(x - x[:, None], y - y[:, None]) <= _SET_SIZE)
+    labels = np.full(len(used), -1)
+    labels[used] = blocks_of(near, len(x))
+    sets = [labels == label for label in range(labels.max() + 1)]
+    sets.sort(key=lambda own: (not has_contrast(panels.known[own]), -own.sum()))
+    if has_contrast(panels.known[used]) and not has_contrast(panels.known[sets[0]]):
+        return [used]  # they are scattered, and give a line only together
+    return sets
+
+
+def _exposure_ratio(donor: Strip, strip: Strip) -> float:
+    if donor.raster.exposure and strip.raster.exposure and not strip.per_exposure:
+        return donor.raster.exposure / strip.raster.exposure
+    return 1.0
+
+
+def _with_line(strip: Strip, line: Line, ratio: float = 1.0) -> Strip:
+    return strip.scaled(ratio * line.gain[:, None], ratio * line.offset[:, None])
+
+
+def _fit_strip(reading: Reading, panels: Panels, used: Bools, report: CalibrationReport) -> Line:
+    """One strip's line, with no gain in the bands where it does not rise."""
+    strip = reading.strip
+    values = reading.values[used]
+    known = panels.known[used]
+    require_agreement(values, known, _labels(panels, used), f"In {strip.name}, by {panels.name}")
+    line = fit_line(values, known)
+    rmse = np.sqrt(((line(values) - known) ** 2).mean(axis=0))
+    if len(values) <= 1 + has_contrast(known):  # with so few panels, the line cannot miss
+        rmse[:] = np.nan
+    variance = known.var(axis=0)
+    r2 = 1 - rmse**2 / np.where(variance > 0, variance, np.nan)
+    names = ("wavelength", "gain", "offset", "r2", "rmse")
+    for band in np.column_stack([strip.wavelengths, *line, r2, rmse]).tolist():
+        report.bands.append({"strip": strip.name, **dict(zip(names, band))})
+    return Line(np.where(line.gain > 0, line.gain, np.nan), line.offset)
+
+
+def _anchor(reading: Reading, panels: Panels, used: Bools, index: int, track: Track) -> Anchor:
+    """The light at a set of panels, relative to the light that the strip's line stands for."""
+    along, across = track.to_track @ _pixel_places(panels, used, reading.strip)
+    bands = sound_bands(reading.strip, 12)
+    known = panels.known[used][:, bands]
+    light = np.nanmedian(reading.values[used][:, bands].sum(axis=0) / known.sum(axis=0))
+    # Bright panels weigh most in a line's gain.
+    weights = known.mean(axis=1) ** 2 + 1e-6
+    place = np.average([along, across], axis=1, weights=weights)
+    return Anchor(index, *place, log_light=float(np.log(light)) if light > 0 else 0.0)
+
+
+def _panel_rows(reading: Reading, panels: Panels, sets: list[Bools]) -> list[dict[str, Any]]:
+    """Each panel's row, with a check panel's error, and the error of others when left out."""
+    rows = []
+    for panel in np.flatnonzero(reading.pixels):
+        others = next((own.copy() for own in sets if own[panel]), np.zeros_like(panels.check))
+        others[panel] = False
+        found = np.full(panels.known.shape[1], np.nan)
+        if not reading.seen[panel]:
+            status = "saturated"
+        elif panels.check[panel]:
+            status = "check"
+            found = reading.values[panel]
         else:
-            notice(
-                f"{len(strips) - len(anchors)} strips see no panel, and take the nearest "
-                "line unchanged."
-            )
-    for strip in fitted:
-        judge(sight(strip, panels), panels, report)
-    summarise(report)
-    return without_failed_bands(fitted)
+            status = "used"
+            if has_contrast(panels.known[others]):
+                line = fit_line(reading.values[others], panels.known[others])
+                found = line(reading.values[panel])
+        row = {
+            "strip": reading.strip.name,
+            "panel": panels.labels[panel],
+            "reflectance": float(panels.known[panel].mean()),
+            "status": status,
+            "pixels": int(reading.pixels[panel]),
+            "saturated": int(reading.saturated[panel]),
+        }
+        error = (found - panels.known[panel])[np.isfinite(found)]
+        if len(error):
+            row |= {"bias": float(error.mean()), "rmse": float(np.sqrt(np.mean(error**2)))}
+        rows.append(row | {"outline": panels.shapes[panel].wkt})
+    return rows
+
+
+def _summarise(report: CalibrationReport) -> None:
+    def named(rows: list[dict[str, Any]]) -> str:
+        return listing(f"{row['panel']} in {row['strip']}" for row in rows)
+
+    saturated = [row for row in report.panels if row["status"] == "saturated"]
+    if saturated:
+        notice(
+            "panels_saturated",
+            f"{len(saturated)} saturated panels are left out: {named(saturated)}.",
+            subject=saturated[0]["strip"],
+            panels=len(saturated),
+        )
+    tested = [row for row in report.panels if "rmse" in row]
+    checks = [row for row in tested if row["status"] == "check"]
+    rows = checks or tested
+    if not rows:
+        return
+    how = "on the check panels" if checks else "when each panel is left out in turn"
+    worst = max(rows, key=lambda row: row["rmse"])
+    rmse = np.sqrt(np.mean([row["rmse"] ** 2 for row in rows]))
+    doubtful = worst["rmse"] > LARGEST_MISS
+    advice = f" Check the panels: {named([worst])} is missed by most." if doubtful else ""
+    notice(
+        "panel_error",
+        f"Reflectance error {how}: {rmse:.4f} (RMSE).{advice}",
+        severity="caution" if doubtful else "note",
+        subject=worst["strip"],
+        rmse=rmse,
+    )
+
+
+def _without_failed_bands(strips: list[Strip]) -> list[Strip]:
+    failed = np.any([np.isnan(strip.gain).all(axis=1) for strip in strips], axis=0)
+    if failed.any():
+        notice(
+            "bands_dropped",
+            f"{failed.sum()} bands are dropped, in which the panels give no rising line "
+            f"({describe_range(strips[0].wavelengths[failed])}).",
+            subject=strips[0].name,
+            bands=failed.sum(),
+        )
+    return [strip.subset(~failed) for strip in strips]

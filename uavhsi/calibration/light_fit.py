@@ -8,7 +8,7 @@ Overlaps hardly tell the view's slope across the track from a drift between stri
 solved as a straight function of that slope, which `view_angle` then chooses.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +32,8 @@ _CELL_CORRELATION = 2.0
 #: A dip is a cloud if it gets this deep. It ends where it is shallower than the second figure.
 CLOUD_DEPTH = 0.1
 _CLOUD_EDGE = 0.025
+#: Fine nodes. A shorter dip is more likely a vehicle, or ground that has a view effect of its own.
+_SHORTEST_CLOUD = 4
 
 
 class Anchor(NamedTuple):
@@ -39,8 +41,24 @@ class Anchor(NamedTuple):
 
     strip: int
     #: How far along the strip. None stands for the strip's mean.
-    along: float | None
+    along: float | None = None
+    across: float = 0.0
     log_light: float = 0.0
+
+
+class Basis(NamedTuple):
+    """What the strips' calibration so far rests on."""
+
+    #: A strip's first anchor is where its own calibration was measured.
+    anchors: list[Anchor]
+    #: For each strip, the strip whose calibration it has, and the log light that this stands for.
+    sources: Ints
+    levels: Floats
+
+    @classmethod
+    def first_of(cls, count: int) -> "Basis":
+        """Without panels, the first strip keeps its mean brightness."""
+        return cls([Anchor(0)], np.zeros(count, int), np.zeros(count))
 
 
 class Nodes:
@@ -52,7 +70,23 @@ class Nodes:
         self.starts = np.cumsum(self.counts) - self.counts
         self.size = int(self.counts.sum())
         self.owner = np.repeat(np.arange(len(tracks)), self.counts)
-        self.along = (np.arange(self.size) - self.starts[self.owner]) / (self.counts - 1)[self.owner]
+        self.along = (np.arange(self.size) - self.starts[self.owner]) / (self.counts - 1)[
+            self.owner
+        ]
+
+    @classmethod
+    def coarse(cls, tracks: list[Track]) -> "Nodes":
+        """For smooth light."""
+        return cls(tracks, per_swath=1, fewest=2, most=33)
+
+    @classmethod
+    def fine(cls, tracks: list[Track]) -> "Nodes":
+        """For the edges of shadows."""
+        return cls(tracks, per_swath=8, fewest=9, most=257)
+
+    def nearest(self, strips: Ints, along: Floats) -> Ints:
+        steps = np.rint(np.clip(along, 0, 1) * (self.counts[strips] - 1))
+        return self.starts[strips] + steps.astype(int)
 
     def of(self, strip: int) -> slice:
         return slice(self.starts[strip], self.starts[strip] + self.counts[strip])
@@ -69,6 +103,12 @@ class Nodes:
     def between(self, ties: Ties) -> sparse.csr_array:
         """The matrix that gives each cell's first strip less its second."""
         return self.at(ties.strips[0], ties.along[0]) - self.at(ties.strips[1], ties.along[1])
+
+    def at_anchors(self, anchors: list[Anchor]) -> sparse.csr_array:
+        strips = np.array([anchor.strip for anchor in anchors])
+        along = np.array([anchor.along or 0.0 for anchor in anchors])
+        placed = np.array([[anchor.along is not None] for anchor in anchors], float)
+        return self.at(strips, along) * placed + self.means()[strips] * (1 - placed)
 
     def means(self) -> sparse.csr_array:
         """The matrix that averages each strip's nodes."""
@@ -97,15 +137,22 @@ class Solution:
     #: (2, 2): the sum of squared standard scores is ``[1, slope] @ misfit @ [1, slope]``.
     misfit: Floats
 
+    def view_only(self) -> "Solution":
+        return replace(self, smooth=0 * self.smooth, cloud=0 * self.cloud)
+
+    def nothing(self) -> "Solution":
+        return replace(self.view_only(), curvature=0 * self.curvature)
+
 
 class Block:
     """The least-squares problem of one flight."""
 
     def __init__(self, tracks: list[Track], ties: Ties, anchors: list[Anchor]) -> None:
         self.ties = ties
+        self.anchors = anchors
         self.noise = ties.noise()
-        self.coarse = Nodes(tracks, per_swath=1, fewest=2, most=33)
-        self.fine = Nodes(tracks, per_swath=8, fewest=9, most=257)
+        self.coarse = Nodes.coarse(tracks)
+        self.fine = Nodes.fine(tracks)
         # A line that crosses the others looks neither towards their bright side nor away from it.
         longest = max(tracks, key=lambda track: track.length / track.width)
         self.sides = np.array([track.heading @ longest.heading for track in tracks])
@@ -113,12 +160,15 @@ class Block:
         curvature = -np.diff(ties.across**2, axis=0).T
         steps, owner = self.coarse.differences([-1, 1])
         bends, _ = self.coarse.differences([1, -2, 1])
-        smooth_anchors, cloud_anchors = self._anchor_rows(anchors)
+        # A panel looks the same from either side, but a lens dims it towards both edges.
+        dimming = sparse.csr_array([[anchor.across**2] for anchor in anchors])
+        under_cloud = np.array([[anchor.along is not None] for anchor in anchors], float)
+        cloud_anchors = self.fine.at_anchors(anchors) * under_cloud
         # Rows: the cells, the anchors, and what is expected of steps, bends and curvature.
         self._smooth = sparse.block_array(
             [
                 [self.coarse.between(ties), sparse.csr_array(curvature)],
-                [smooth_anchors, None],
+                [self.coarse.at_anchors(anchors), dimming],
                 [steps, None],
                 [bends, None],
                 [None, sparse.eye_array(1)],
@@ -139,40 +189,37 @@ class Block:
             _CURVATURE,
         ]
         self._anchors = slice(cells, cells + len(anchors))
-        self._bends = slice(len(self._errors) - 1 - bends.shape[0], -1)
-
-    def _anchor_rows(self, anchors: list[Anchor]) -> tuple[sparse.csr_array, sparse.csr_array]:
-        strips = np.array([anchor.strip for anchor in anchors])
-        along = np.array([anchor.along or 0.0 for anchor in anchors])
-        placed = np.array([[anchor.along is not None] for anchor in anchors], float)
-        smooth = self.coarse.at(strips, along) * placed + self.coarse.means()[strips] * (1 - placed)
-        return smooth, self.fine.at(strips, along) * placed
+        self._stiff_errors = self._errors.copy()
+        self._stiff_errors[-1 - bends.shape[0] : -1] = _STIFF_BEND
 
     def solve(self, clouded: Bools, cells: Bools | None = None) -> Solution:
         """The fit in which the `clouded` fine nodes may dip. It sees only the chosen `cells`."""
-        return self._solve(clouded, self._errors, cells)
+        # Light that may hardly bend shows first which cells are not to be followed.
+        return self._solve(clouded, [self._stiff_errors] * 3 + [self._errors] * 4, cells)
 
-    def _solve(self, clouded: Bools, errors: Floats, cells: Bools | None = None) -> Solution:
+    def _solve(self, clouded: Bools, rounds: list[Floats], cells: Bools | None = None) -> Solution:
+        """Reweighted least squares. Each round has its own standard errors of the rows."""
         count = len(self.ties.ratio)
         design = sparse.hstack([self._smooth, self._cloud[:, clouded]], "csr")
-        seen = np.ones(len(errors))
+        seen = np.ones(design.shape[0])
         if cells is not None:
             seen[:count] = cells
         # A cloud is smooth enough to bridge a node that no cell sees.
         steps = self.fine.differences([-1, 1])[0][:, clouded] / 0.3
-        holding = sparse.block_diag([1e-6 * sparse.eye_array(self._smooth.shape[1]), steps.T @ steps])
-        trust = np.ones(len(errors))
-        for _ in range(5):
+        holding = sparse.block_diag(
+            [1e-6 * sparse.eye_array(self._smooth.shape[1]), steps.T @ steps]
+        )
+        trust = np.ones(design.shape[0])
+        for errors in rounds:
             weights = seen * trust / errors**2
             weighted = design.T * weights
             solved = splu((weighted @ design + holding).tocsc()).solve(weighted @ self._targets)
             residuals = self._targets - design @ solved
-            # Cauchy's weights. Panels keep theirs, since only they can reveal the view's slope.
-            previous = trust
+            # Geman and McClure's weights for cells, and Cauchy's milder ones for what is expected.
+            # Panels keep theirs, since a misfit there is what reveals the view's slope.
             trust = 1 / (1 + (residuals[:, 0] / (2 * errors)) ** 2)
+            trust[:count] **= 2
             trust[self._anchors] = 1
-            if np.abs(trust - previous).max() < 0.1:
-                break
         cloud = np.zeros((self.fine.size, 2))
         cloud[clouded] = solved[self.coarse.size + 1 :]
         misfit = residuals.T * weights @ residuals
@@ -181,24 +228,29 @@ class Block:
 
     def find_clouds(self) -> Bools:
         """The fine nodes at which a strip is in shadow."""
-        errors = self._errors.copy()
-        errors[self._bends] = _STIFF_BEND
+        errors = self._stiff_errors
         clouded = np.zeros(self.fine.size, bool)
         if len(self.ties.ratio) == 0:
             return clouded
-        residuals = self._solve(clouded, errors).residuals[:, 0]
+        residuals = self._solve(clouded, [errors] * 2).residuals[:, 0]
         # A straight line through a broad cloud leaves only part of its depth.
         lasting = np.abs(ndimage.median_filter(residuals, 3))
         suspects = self.ties.strips[:, lasting > max(CLOUD_DEPTH / 2.5, 3 * self.noise)]
         if suspects.size == 0:
             return clouded
         dips = self._sparsest_dips(np.isin(self.fine.owner, suspects), errors)
+        # A dip counts only where it makes a strip darker than the neighbour that it is tied to.
+        contrast = self.fine.between(self.ties) @ dips
+        deep = np.zeros(self.fine.size, bool)
+        for strips, along, sign in zip(self.ties.strips, self.ties.along, (-1, 1)):
+            darker = sign * contrast > max(CLOUD_DEPTH, 3 * self.noise)
+            deep[self.fine.nearest(strips[darker], along[darker])] = True
         for strip in np.unique(suspects):
             own = dips[self.fine.of(strip)]
             runs, count = ndimage.label(own < -_CLOUD_EDGE)
             for run in range(1, count + 1):
                 inside = runs == run
-                if np.sum(own[inside] < -max(CLOUD_DEPTH, 3 * self.noise)) >= 2:
+                if deep[self.fine.of(strip)][inside].sum() >= _SHORTEST_CLOUD:
                     clouded[self.fine.of(strip)] |= ndimage.binary_dilation(inside)
         return clouded
 

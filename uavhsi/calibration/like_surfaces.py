@@ -1,7 +1,7 @@
 """How brightness varies over one strip among pixels whose spectra have the same shape.
 
 Light scales a spectrum and leaves its shape alone, while a thinner or paler crop changes both. So
-comparing like with like keeps soil borders and most real trends from passing for an effect of light.
+comparing like with like keeps soil borders and most real trends from passing for light.
 """
 
 from typing import NamedTuple

@@ -16,6 +16,8 @@ from uavhsi.arrays import Array, Floats, Ints
 
 #: By how many standard errors between patches the best shift must beat each rival.
 _LEAST_LEAD = 3.0
+#: A lead of this share of the best score is a clear one.
+_CLEAR_LEAD = 0.2
 _FEWEST_PATCHES = 4
 #: Shifts this close to the best one, in cells, lie on its own peak and are no rivals.
 _PEAK_RADIUS = 2
@@ -165,6 +167,8 @@ def _peak(scores: Floats) -> tuple[Floats, float, bool]:
     rows, cols = np.indices(mean.shape)
     rivals = np.hypot(rows - row, cols - col) > _PEAK_RADIUS
     leads = scores[:, row, col, None] - scores[:, rivals]
+    # Patches differ in how much they can tell, so a large lead counts no more than a clear one.
+    leads = leads.clip(-_CLEAR_LEAD * best, _CLEAR_LEAD * best)
     doubt = leads.std(axis=0, ddof=1) / np.sqrt(len(scores))
     # An exactly repeating pattern leads its twin by nothing, with no doubt at all.
     sure = (leads.mean(axis=0) > _LEAST_LEAD * doubt + 0.02 * best).all()

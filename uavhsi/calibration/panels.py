@@ -1,29 +1,39 @@
-"""The empirical line: from panels of known reflectance to a gain and an offset for each band."""
+"""Panels of known reflectance: reading their file, and measuring them in a strip."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import shapely
+from affine import Affine
 
-from uavhsi.arrays import Array, Bools, Floats
-from uavhsi.calibration.known_reflectance import as_number, curve_file, known_reflectance
+from uavhsi.arrays import Array, Bools, Floats, Ints
+from uavhsi.calibration.known_reflectance import (
+    as_number,
+    curve_file,
+    in_bands,
+    known_reflectance,
+)
 from uavhsi.calibration.references import find_rail
-from uavhsi.cube.calibration_report import CalibrationReport
+from uavhsi.calibration.tracks import grey_probe, spectra_at
 from uavhsi.cube.coverage import buffered, cover, is_point
 from uavhsi.cube.flight import Flight
 from uavhsi.cube.pixels import State
 from uavhsi.cube.strip import Strip
-from uavhsi.errors import CalibrationError, InputError, listing, notice
+from uavhsi.errors import InputError
 from uavhsi.io.tables import cells
+from uavhsi.io.tables.band_columns import band_columns
+from uavhsi.io.tables.curves import as_shares
 from uavhsi.io.tables.places import read_places
 from uavhsi.io.tables.reading import Table, source_file
-from uavhsi.wavelengths import describe_range
 
-#: Panels must differ by this much reflectance to fix an offset as well as a gain.
-_LEAST_CONTRAST = 0.02
 _MOST_PIXELS = 20_000
+#: The share of a panel's side that is left out all round, where pixels mix with the ground.
+_RIM = 0.15
+#: A shapefile cuts the column's name to ten letters.
+_REFLECTANCE_NAMES = ("reflectance", "reflectanc", "refl")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,201 +46,163 @@ class Panels:
     #: Panels that only test the line.
     check: Bools
     curves: list[Path]
+    #: Of panels that were found: each one's reflectance, or the file of its curve.
+    stated: list[float | str] = field(default_factory=list)
 
     @classmethod
     def read(cls, source: Table, flight: Flight) -> "Panels":
         places = read_places(source, flight.grid, flight.name)
         table = places.table
-        stated = table[_reflectance_column(table, places.name)]
-        if stated.isna().any():
-            raise InputError(
-                f"{places.name} gives no reflectance in row {stated.isna().argmax() + 1}. "
-                "Fill it in."
-            )
         folder = (source_file(source) or Path("-")).parent
-        names = next(
-            (table[c] for c in table if cells.is_identifier(c) or cells.key(c) == "panel"),
-            table.index + 1,
-        )
-        check = np.zeros(len(table), bool)
-        for column in table:
-            if cells.key(column) in ("role", "use", "check"):
-                words = ["check", "test", "validation"] + ["true", "yes", "1", "x"] * (
-                    cells.key(column) == "check"
-                )
-                check |= cells.labels(table[column]).isin(words).to_numpy(bool)
-        known = known_reflectance(list(stated), flight.strips[0], folder)
-        return cls(
-            places.name,
-            list(map(str, names)),
-            places.shapes,
-            known,
-            check,
-            [curve_file(item, folder) for item in stated if as_number(item) is None],
-        )
+        known, curves = _stated_reflectance(table, places.name, flight.strips[0], folder)
+        return cls(places.name, _labels(table), places.shapes, known, _checks(table), curves)
+
+    def within(self, strip: Strip) -> Bools:
+        """The panels that may lie in a strip."""
+        return shapely.intersects(self.shapes, shapely.Polygon(zip(*strip.grid.corners())))
+
+    def following(self, before: list[Strip], after: list[Strip]) -> "Panels":
+        """The outlines once the strips have moved.
+
+        An outline was surveyed, or drawn on one of the strips. It stays or moves with whichever
+        strip leaves it on the most even pixels.
+        """
+        seen = np.array([self.within(strip) for strip in after])
+        shapes = self.shapes.copy()
+        for panel, shape in enumerate(self.shapes):
+            seeing = np.flatnonzero(seen[:, panel])
+            moves = [
+                after[i].grid.transform @ ~before[i].grid.transform
+                for i in seeing
+                if before[i].grid.placed and before[i].grid != after[i].grid
+            ]
+            if moves:
+                places = np.array([*(_moved(shape, move) for move in moves), shape])
+                unevenness = sum(_unevenness(after[i], places) for i in seeing)
+                shapes[panel] = places[np.argmin(unevenness)]
+        return replace(self, shapes=shapes)
 
 
-def _reflectance_column(table: Any, name: str) -> str:
-    # A shapefile cuts the name to ten letters.
-    cut = [column for column in table if cells.key(column) in ("reflectanc", "refl")]
-    return cut[0] if cut else cells.find_column(table, "reflectance", name)
+def reflectance_column(table: pd.DataFrame) -> str | None:
+    return next((column for column in table if cells.key(column) in _REFLECTANCE_NAMES), None)
 
 
-class Sighting(NamedTuple):
+def _stated_reflectance(
+    table: pd.DataFrame, name: str, strip: Strip, folder: Path
+) -> tuple[Floats, list[Path]]:
+    """The (panels, bands) reflectance, and the files of curves that it came from."""
+    named = reflectance_column(table)
+    at, centres = band_columns(list(table.columns))
+    if len(at) > 1 and not named:
+        values = np.column_stack([cells.numbers(table, table.columns[i], name) for i in at])
+        _require_filled(np.isnan(values).any(axis=1), name)
+        order = np.argsort(centres)
+        shares = as_shares(values)[:, order]
+        return np.array([in_bands(centres[order], row, strip, name) for row in shares]), []
+    stated = table[named or cells.find_column(table, "reflectance", name)]
+    _require_filled(stated.isna().to_numpy(), name)
+    curves = [curve_file(item, folder) for item in stated if as_number(item) is None]
+    return known_reflectance(list(stated), strip, folder), curves
+
+
+def _require_filled(empty: Bools, name: str) -> None:
+    if empty.any():
+        raise InputError(f"{name} gives no reflectance in row {empty.argmax() + 1}. Fill it in.")
+
+
+def _labels(table: pd.DataFrame) -> list[str]:
+    for column in table:
+        if cells.is_identifier(column) or cells.key(column) == "panel":
+            return [str(label) for label in table[column]]
+    return [str(row + 1) for row in range(len(table))]
+
+
+def _checks(table: pd.DataFrame) -> Bools:
+    check = np.zeros(len(table), bool)
+    for column in table:
+        words = ["check", "test", "validation"]
+        if cells.key(column) == "check":
+            words += ["true", "yes", "1", "x"]
+        if cells.key(column) in ("role", "use", "check"):
+            check |= cells.labels(table[column]).isin(words).to_numpy(bool)
+    return check
+
+
+def _moved(shape: shapely.Geometry, move: Affine) -> shapely.Geometry:
+    return shapely.transform(shape, lambda xy: np.column_stack(move @ tuple(xy.T)))
+
+
+def _unevenness(strip: Strip, shapes: Array) -> Floats:
+    """The spread of brightness over each whole shape, as a share of its mean."""
+    spreads = np.zeros(len(shapes))
+    for index, at in _pixels_of(shapes, strip, window=3).items():
+        brightness = spectra_at(grey_probe(strip), *at).mean(axis=0)
+        brightness = brightness[brightness > 0]
+        if len(brightness):
+            spreads[index] = brightness.std() / brightness.mean()
+    return spreads
+
+
+def _pixels_of(shapes: Array, strip: Strip, window: int = 1) -> dict[int, tuple[Ints, Ints]]:
+    runs = cover(shapes, strip.grid, window)[0]
+    pixels = {}
+    for index in np.flatnonzero(runs.sizes(len(shapes))).tolist():
+        _, rows, cols = runs.take(runs.owner == index).pixels()
+        step = len(rows) // _MOST_PIXELS + 1
+        pixels[index] = rows[::step], cols[::step]
+    return pixels
+
+
+class Reading(NamedTuple):
     """The panels as one strip shows them."""
 
+    #: The strip, with the count at which its sensor was found to saturate.
     strip: Strip
     #: (panels, bands); NaN for a panel that is out of sight or saturated.
     values: Floats
-    rows: list[dict[str, Any]]
+    #: For each panel, how many of its pixels are in the strip, and how many are saturated.
+    pixels: Ints
+    saturated: Ints
 
     @property
     def seen(self) -> Bools:
-        return np.isfinite(self.values).sum(axis=1) > 0
+        return np.isfinite(self.values).any(axis=1)
 
 
-def sight(strip: Strip, panels: Panels) -> Sighting:
-    """Each panel's interquartile mean, away from its edges, where pixels mix with the ground."""
-    grid, shapes, count = strip.grid, panels.shapes, len(panels.shapes)
-    east, north = grid.metres_per_unit()
-    pixel = max(grid.pixel_size[0] * east, grid.pixel_size[1] * north)
-    margin = np.maximum(pixel, 0.15 * np.sqrt(np.nan_to_num(shapely.area(shapes)) * east * north))
-    inner = np.where(is_point(shapes), shapes, buffered(shapes, -margin, grid))
-    centres = shapely.point_on_surface(shapes)
-    inner = np.where(
-        shapely.area(inner) < np.prod(grid.pixel_size),
-        np.where(is_point(shapes), shapes, centres),
-        inner,
-    )
-    runs = cover(inner, grid)[0]
+def measure(strip: Strip, panels: Panels) -> Reading:
+    """Each panel's interquartile mean, away from its edges."""
     pixels = {}
-    for panel in np.flatnonzero(runs.sizes(count)):
-        _, rows, cols = runs.take(runs.owner == panel).pixels()
-        pixels[panel] = (
-            rows[:: len(rows) // _MOST_PIXELS + 1],
-            cols[:: len(rows) // _MOST_PIXELS + 1],
-        )
+    if panels.within(strip).any():
+        pixels = _pixels_of(_cores(panels.shapes, strip), strip)
     stored = strip.as_stored()
     tops = [
         np.nan_to_num(stored.read(*at, strip.every_band).values).max() for at in pixels.values()
     ]
     strip = strip.with_rail(find_rail(strip, float(max(tops, default=0))))
-    values, report = np.full(panels.known.shape, np.nan), []
+    counts = np.zeros((2, len(panels.shapes)), int)
+    reading = Reading(strip, np.full(panels.known.shape, np.nan), *counts)
     for panel, at in pixels.items():
         found, state = strip.read(*at, strip.every_band)
-        if (present := state != State.FILL).mean() < 0.5:
+        present = state < State.FILL
+        if present.mean() < 0.5:
             continue
-        saturated = int(np.sum(state == State.SATURATED))
+        reading.pixels[panel] = present.sum()
+        reading.saturated[panel] = np.sum(state == State.SATURATED)
         # Saturated values are NaN, which sorts last, where they belong.
-        ordered, quarter = np.sort(found[:, present], axis=1), int(present.sum()) // 4
+        ordered = np.sort(found[:, present], axis=1)
+        quarter = ordered.shape[1] // 4
         middle = ordered[:, quarter : ordered.shape[1] - quarter].mean(axis=1, dtype=float)
-        spoilt = saturated > quarter and np.isnan(middle).any()
-        values[panel] = np.nan if spoilt else middle
-        status = "saturated" if spoilt else "check" if panels.check[panel] else "used"
-        report.append(
-            {
-                "strip": strip.name,
-                "panel": panels.labels[panel],
-                "index": panel,
-                "status": status,
-                "pixels": int(present.sum()),
-                "saturated": saturated,
-            }
-        )
-    return Sighting(strip, values, report)
+        if reading.saturated[panel] <= quarter or np.isfinite(middle).all():
+            reading.values[panel] = middle
+    return reading
 
 
-def has_contrast(known: Floats) -> bool:
-    return len(known) > 1 and np.median(np.ptp(known, axis=0)) >= _LEAST_CONTRAST
-
-
-def line(values: Floats, known: Floats) -> tuple[Floats, Floats]:
-    """Least squares for each band. It passes through zero where the panels are alike."""
-    x, y = values - values.mean(axis=0), known - known.mean(axis=0)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        gain = np.where(
-            np.ptp(known, axis=0) >= _LEAST_CONTRAST,
-            (x * y).sum(axis=0) / (x * x).sum(axis=0),
-            known.sum(axis=0) / values.sum(axis=0),
-        )
-        gain = np.where(np.isfinite(gain), gain, np.nan)
-    return gain, known.mean(axis=0) - gain * values.mean(axis=0)
-
-
-def zero_level(sightings: list[Sighting], panels: Panels) -> Floats | float:
-    """The (bands, 1) values that black would have, if some strip's panels can tell."""
-    for sighting in sightings:
-        if has_contrast(panels.known[used := sighting.seen & ~panels.check]):
-            gain, offset = line(sighting.values[used], panels.known[used])
-            return np.nan_to_num(-offset / np.where(gain > 0, gain, np.nan))[:, None]
-    return 0.0
-
-
-def fit_strip(
-    sighting: Sighting, panels: Panels, report: CalibrationReport
-) -> tuple[Floats, Floats]:
-    """One strip's line. Its quality goes into the report."""
-    strip, used = sighting.strip, sighting.seen & ~panels.check
-    values, known = sighting.values[used], panels.known[used]
-    gain, offset = line(values, known)
-    if np.mean(gain > 0) < 0.5:
-        raise CalibrationError(
-            f"In {strip.name}, the panels that {panels.name} calls brighter are not brighter. "
-            "Check each panel's reflectance and position."
-        )
-    squares = ((values * gain + offset - known) ** 2).mean(axis=0)
-    telling = len(values) > 1 + has_contrast(known)  # with fewer panels, the line cannot miss
-    with np.errstate(divide="ignore", invalid="ignore"):
-        quality = np.where(telling, [1 - squares / known.var(axis=0), np.sqrt(squares)], np.nan)
-    for band in zip(strip.wavelengths, gain, offset, *quality):
-        report.bands.append(
-            {"strip": strip.name}
-            | dict(zip(("wavelength", "gain", "offset", "r2", "rmse"), map(float, band)))
-        )
-    return np.where(gain > 0, gain, np.nan)[:, None], offset[:, None]
-
-
-def judge(sighting: Sighting, panels: Panels, report: CalibrationReport) -> None:
-    """Add each panel's error to the report: a check panel's own, and others' when left out."""
-    used = sighting.seen & ~panels.check
-    for row in sighting.rows:
-        panel, error = row.pop("index"), None
-        others = used & (np.arange(len(used)) != panel)
-        if row["status"] == "check":
-            error = sighting.values[panel] - panels.known[panel]
-        elif row["status"] == "used" and has_contrast(panels.known[others]):
-            gain, offset = line(sighting.values[others], panels.known[others])
-            error = sighting.values[panel] * gain + offset - panels.known[panel]
-        if error is not None and np.isfinite(error).any():
-            row |= {"bias": float(np.nanmean(error)), "rmse": float(np.sqrt(np.nanmean(error**2)))}
-        report.panels.append(row)
-
-
-def summarise(report: CalibrationReport) -> None:
-    def named(rows: list[dict[str, Any]]) -> str:
-        return listing(f"{row['panel']} in {row['strip']}" for row in rows)
-
-    if saturated := [row for row in report.panels if row["status"] == "saturated"]:
-        notice(f"{len(saturated)} saturated panels are left out: {named(saturated)}.")
-    tested = [row for row in report.panels if "rmse" in row]
-    checks = [row for row in tested if row["status"] == "check"]
-    if rows := checks or tested:
-        how = "on the check panels" if checks else "when each panel is left out in turn"
-        worst, rmse = (
-            max(rows, key=lambda row: row["rmse"]),
-            np.sqrt(np.mean([row["rmse"] ** 2 for row in rows])),
-        )
-        doubt = (
-            f" Check the panels, starting with {named([worst])}." if worst["rmse"] > 0.03 else ""
-        )
-        notice(f"Reflectance error {how}: {rmse:.4f} (RMSE).{doubt}")
-
-
-def without_failed_bands(strips: list[Strip]) -> list[Strip]:
-    failed = np.any([np.isnan(strip.gain).all(axis=1) for strip in strips], axis=0)
-    if failed.any():
-        notice(
-            f"{failed.sum()} bands are dropped, in which the panels give no rising line "
-            f"({describe_range(strips[0].wavelengths[failed])})."
-        )
-    return [strip.subset(~failed) for strip in strips]
+def _cores(shapes: Array, strip: Strip) -> Array:
+    """The polygons without their rims. Of one too small for that, a point in it."""
+    grid = strip.grid
+    east, north = grid.metres_per_unit()
+    pixel = max(grid.pixel_size[0] * east, grid.pixel_size[1] * north)
+    sides = np.sqrt(np.nan_to_num(shapely.area(shapes)) * east * north)
+    cores = buffered(shapes, -np.maximum(pixel, _RIM * sides), grid)
+    points = np.where(is_point(shapes), shapes, shapely.point_on_surface(shapes))
+    return np.where(shapely.area(cores) < np.prod(grid.pixel_size), points, cores)

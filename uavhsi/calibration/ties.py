@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uavhsi.arrays import Bools, Floats, Ints
-from uavhsi.calibration.tracks import Overlap, Track, same_ground, sound_bands, spectra_at
+from uavhsi.arrays import Floats, Ints
+from uavhsi.calibration.tracks import Overlap, Track, grey_probe, same_ground, spectra_at
 from uavhsi.cube.strip import Strip
 from uavhsi.parallel import in_parallel
 
@@ -30,9 +30,6 @@ class Ties(NamedTuple):
     #: The log of the first strip's brightness over the second's.
     ratio: Floats
 
-    def take(self, which: Bools | Ints) -> "Ties":
-        return Ties(*(part[..., which] for part in self))
-
     def pairs(self) -> tuple[Ints, Ints]:
         """The (pairs, 2) strips that are tied, and each cell's pair."""
         count = self.strips.max(initial=0) + 1
@@ -49,11 +46,6 @@ class Ties(NamedTuple):
 
 
 NO_TIES = Ties(np.empty((2, 0), np.int64), np.empty((2, 0)), np.empty((2, 0)), np.empty(0))
-
-
-def grey_probe(strip: Strip) -> Strip:
-    """The few bands whose mean stands for a pixel's brightness."""
-    return strip.subset(sound_bands(strip, 5))
 
 
 def measure_ties(strips: list[Strip], tracks: list[Track], overlaps: list[Overlap]) -> Ties:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
+import shapely.affinity
 from affine import Affine
 
 from uavhsi.arrays import Floats, Ints
@@ -52,12 +53,20 @@ class Track:
         """How far along and across the track these pixels lie."""
         return self.to_track @ (cols + 0.5, rows + 0.5)
 
+    def in_pixels(self, area: shapely.Geometry) -> shapely.Geometry:
+        return shapely.affinity.affine_transform(area, (~self.to_ground).to_shapely())
+
     def pixels_in(self, area: shapely.Geometry, row_step: int, col_step: int) -> tuple[Ints, Ints]:
         """The rows and columns of every so many pixels within an area of ground."""
         sparse = self.to_ground @ Affine.scale(col_step, row_step)
         grid = Grid(self.shape[0] // row_step, self.shape[1] // col_step, sparse)
         _, rows, cols = cover(np.array([area]), grid)[0].pixels()
         return rows * row_step + row_step // 2, cols * col_step + col_step // 2
+
+    def down_the_columns(self) -> "Track":
+        """The track of a strip whose columns are the sensor's."""
+        height, width = self.shape
+        return replace(self, to_track=Affine(0, 1 / height, 0, 2 / width, 0, -1))
 
     def moved(self, shift: Floats) -> "Track":
         return replace(
@@ -149,6 +158,15 @@ def sound_bands(strip: Strip, most: int) -> Ints:
         usable = np.arange(len(strip.bands))
     spread = np.linspace(0, len(usable) - 1, most + 1)
     return usable[np.unique(np.rint((spread[1:] + spread[:-1]) / 2).astype(int))]
+
+
+def grey_bands(strip: Strip) -> Ints:
+    """The few bands whose mean stands for a pixel's brightness."""
+    return sound_bands(strip, 5)
+
+
+def grey_probe(strip: Strip) -> Strip:
+    return strip.subset(grey_bands(strip))
 
 
 def spectra_at(strip: Strip, rows: Ints, cols: Ints) -> Floats:

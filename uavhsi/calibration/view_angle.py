@@ -15,7 +15,6 @@ import numpy as np
 
 from uavhsi.arrays import Bools, Floats
 from uavhsi.calibration.light_fit import Block, Solution
-from uavhsi.calibration.tracks import Track
 
 #: The slopes that are weighed, and the spread that is expected of them. Half of all flights are
 #: taken to have none, so that a slope which the data cannot support stays at zero.
@@ -33,20 +32,6 @@ _CROP_TREND = 0.008
 class Estimate(NamedTuple):
     value: float
     error: float
-
-
-def flown_forward(tracks: list[Track], order: list[int]) -> Bools:
-    """Whether each strip was flown along its heading, if the first one in `order` was.
-
-    A drone starts each line at the end that is nearer to where it left the last one.
-    """
-    forward = np.ones(len(tracks), bool)
-    position = tracks[order[0]].ends[1]
-    for strip in order[1:]:
-        ends = tracks[strip].ends
-        forward[strip] = np.hypot(*(ends[0] - position)) <= np.hypot(*(ends[1] - position))
-        position = ends[int(forward[strip])]
-    return forward
 
 
 def view_slope(
@@ -88,7 +73,7 @@ def view_slope(
 
 
 def _candidates(means: Floats) -> Floats:
-    """Slopes to weigh. A wide flight needs fine steps around the one that leaves its light level."""
+    """Slopes to weigh. A wide flight needs fine steps around the one that levels its light."""
     centred = means - means.mean(axis=0)
     leverage = max(float(centred[:, 1].std()), 1.0)
     level = -np.mean(centred[:, 0] * centred[:, 1]) / leverage**2

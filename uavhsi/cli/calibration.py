@@ -18,13 +18,19 @@ def _calibration(text: str, metavar: str | None = None, *flags: str) -> Any:
 
 
 def calibrating(
-    dark: Annotated[Path | None, _calibration("A dark reference cube.", "FILE")] = None,
+    dark: Annotated[
+        str | None, _calibration("A dark reference cube, or the count in the dark.", "FILE|X")
+    ] = None,
     white: Annotated[Path | None, _calibration("A white reference cube.", "FILE")] = None,
     white_reflectance: Annotated[
         str | None, _calibration("The white's own: 0.99, 50% or a curve file.", "X|CURVE")
     ] = None,
     panels: Annotated[
         str | None, _calibration("Polygons with a 'reflectance' field.", "FILE")
+    ] = None,
+    panel_values: Annotated[
+        str | None,
+        _calibration("Find panels of these reflectances in the scene, like 11,30,56,82.", "LIST"),
     ] = None,
     exposure: Annotated[
         float | None, _calibration("The cube's exposure time, if its header lacks it.", "T")
@@ -35,12 +41,25 @@ def calibrating(
     sensor_gain: Annotated[
         Path | None, _calibration("A cube of gains, to give radiance.", "FILE")
     ] = None,
+    irradiance: Annotated[
+        str | None, _calibration("A log of downwelling light, with times.", "FILE")
+    ] = None,
+    times: Annotated[
+        str | None, _calibration("Each strip's start and end, if its header lacks them.", "FILE")
+    ] = None,
     cross_track: Annotated[
-        bool, _calibration("Even out brightness across each strip.", None, "--cross-track")
+        bool,
+        _calibration(
+            "Even out brightness across strips that overlap no other.", None, "--cross-track"
+        ),
     ] = False,
     level: Annotated[
         bool | None,
-        _calibration("Match strips through their overlaps. By default, those that see no panel."),
+        _calibration("Even out light, cloud and view angle. By default, wherever strips overlap."),
+    ] = None,
+    align: Annotated[bool, _calibration("Shift strips until their overlaps agree.")] = True,
+    align_to: Annotated[
+        str | None, _calibration("Shift the flight onto another, such as the first date.", "CUBE")
     ] = None,
     gcps: Annotated[
         str | None, _calibration("Ground control points that place or shift strips.", "FILE")
@@ -48,6 +67,9 @@ def calibrating(
     calibration: Annotated[
         Path | None, _calibration("A saved calibration, in place of the above.", "FILE")
     ] = None,
+    same_light: Annotated[
+        bool, _calibration("Use a saved calibration on other cubes.", None, "--same-light")
+    ] = False,
     feather: Annotated[
         bool, _calibration("Blend strips where they overlap.", None, "--feather")
     ] = False,
@@ -58,7 +80,9 @@ def calibrating(
 def flight_of(cubes: list[str], opening: dict[str, Any], calibrating: dict[str, Any]) -> Any:
     settings = dict(calibrating)
     flight = uavhsi.open_flight(cubes, feather=settings.pop("feather"), **opening)
-    asked = any(value is not None and value is not False for value in settings.values())
+    # These two only qualify a calibration. A dark of 0 equals False, and still asks for one.
+    steps = [value for name, value in settings.items() if name not in ("align", "same_light")]
+    asked = any(value is not None and value is not False for value in steps)
     return uavhsi.calibrate(flight, **settings) if asked else flight
 
 

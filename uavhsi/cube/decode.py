@@ -217,27 +217,31 @@ def vet(
     cols: Ints,
     low: Array,
     high: Array,
-    limits: tuple[float, float, float],
+    limits: tuple[float, float, float, float, float],
     out: Floats,
     state: Ints,
 ) -> None:
     """Blank what came from nodata or saturated values. `out` has a row for each band, or just one.
 
-    `limits` holds nodata, the count from which on the sensor saturates, and one more such count.
+    `limits` holds nodata, the count from which on the sensor saturates, one more such count, and
+    the two values from which on outwards a number is undeclared fill.
     """
-    nodata, ceiling, rail = limits
+    nodata, ceiling, rail, lowest, highest = limits
     for p in range(len(rows)):
         least, most = np.float64(low[p]), np.float64(high[p])
         state[p] = ZEROS if least == most == 0 else OK
         if least > most or least == most == nodata:
             state[p] = FILL
         elif (
-            least <= nodata <= most or least <= rail <= most or most >= ceiling or least == -np.inf
+            least <= nodata <= most
+            or least <= rail <= most
+            or most >= min(ceiling, highest)
+            or least <= lowest
         ):
             signal = False
             for band in range(len(starts)):
                 value = np.float64(flat[starts[band] + rows[p] * steps[0] + cols[p] * steps[1]])
-                absent = value == nodata or not np.isfinite(value)
+                absent = value == nodata or not lowest < value < highest
                 signal |= value != 0 and not absent
                 if absent or value >= ceiling or value == rail:
                     out[min(band, len(out) - 1), p] = np.nan

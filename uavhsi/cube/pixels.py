@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 from uavhsi.arrays import Array, Bools, Floats, Ints
 from uavhsi.cube import decode
 from uavhsi.cube.light import Sky
+from uavhsi.cube.marks import read_marks
 from uavhsi.engine.affine import Affine
 from uavhsi.engine.operation import run
 from uavhsi.engine.plan import Program
@@ -88,7 +89,12 @@ class WindowReader:
         if values.dtype == np.float32:  # a header rounds the value that the file holds
             with np.errstate(over="ignore"):
                 nodata = float(np.float32(nodata))
-        self.limits = (float(nodata), float(strip.ceiling), float(strip.rail))
+        self.limits = (
+            float(nodata),
+            float(strip.ceiling),
+            float(strip.rail),
+            *map(float, strip.raster.fill_limits),
+        )
 
     def run(self, rows: Ints, cols: Ints, program: Program) -> Pixels:
         """Rows and columns count from the corner of the strip."""
@@ -111,6 +117,10 @@ class WindowReader:
 
     def _pixels(self, rows: Ints, cols: Ints, bands: Ints, linear: Affine | None = None) -> Pixels:
         values, state = self._decode(rows, cols, bands, linear)
+        if self.strip.raster.provenance:  # a copy keeps why a value is missing
+            saturated, shadowed = read_marks(values)
+            state[saturated] = State.SATURATED
+            state[shadowed] = State.SHADOW
         if state.any():
             zeros = np.flatnonzero(state == decode.ZEROS)
             state[zeros] = self._state_of_zeros(rows[zeros], cols[zeros], bands)

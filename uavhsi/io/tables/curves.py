@@ -1,6 +1,5 @@
 """Columns of bare numbers, such as a curve of reflectance against wavelength."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -8,22 +7,17 @@ import numpy as np
 from uavhsi.arrays import Floats, PathLike
 from uavhsi.errors import InputError
 from uavhsi.io.tables.cells import numbers
-from uavhsi.io.tables.reading import SPREADSHEETS, parse_table, sheet_as_text
-from uavhsi.io.text import read_text
+from uavhsi.io.tables.exports import rows_of_numbers
+from uavhsi.io.tables.reading import read_delimited
 from uavhsi.wavelengths import nanometres_per_unit
 
 MAX_CURVE_BYTES = 64 * 2**20
 
 
 def read_columns(path: PathLike) -> Floats:
-    """The (rows, columns) of numbers in a file, below whatever titles it has."""
+    """The (rows, columns) of numbers in a file, without its titles, notes and footer."""
     path = Path(path)
-    is_sheet = path.suffix.lower() in SPREADSHEETS
-    text = sheet_as_text(path, None) if is_sheet else read_text(path, MAX_CURVE_BYTES)
-    start = re.search(r'(?m)^[ \t"]*[-+]?\.?\d[-+\d.,;eE \t"|]*$', text)
-    if start is None:
-        raise InputError(f"{path} holds no rows of numbers. Check that it is the right file.")
-    table = parse_table(text[start.start() :], path.name, header=False)
+    table = rows_of_numbers(read_delimited(path, MAX_CURVE_BYTES), path.name)
     return np.column_stack([numbers(table, column, path.name) for column in table.columns])
 
 
@@ -35,5 +29,9 @@ def read_curve(path: PathLike) -> tuple[Floats, Floats]:
     if columns.shape[1] < 2 or len(columns) < 2 or factor is None:
         raise InputError(f"{path} is not a curve. It needs two columns: wavelength, reflectance.")
     centres, first = np.unique(columns[:, 0] * factor, return_index=True)
-    values = columns[first, 1]
-    return centres, values / 100 if np.median(values) > 1.1 else values
+    return centres, as_shares(columns[first, 1])
+
+
+def as_shares(reflectance: Floats) -> Floats:
+    """Reflectance as 0–1, from that or from percent."""
+    return reflectance / 100 if np.median(reflectance) > 1.1 else reflectance

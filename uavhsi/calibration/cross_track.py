@@ -1,0 +1,91 @@
+"""The trend across a strip that has no neighbour to be compared with."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from uavhsi.arrays import Floats
+from uavhsi.calibration.like_surfaces import STRETCHES, across_trends, pooled, sample_pixels
+from uavhsi.calibration.tracks import Track, grey_bands, spectra_at
+from uavhsi.cube.pixels import BY_COLUMN
+from uavhsi.cube.strip import Strip
+from uavhsi.errors import CalibrationError
+from uavhsi.findings import notice
+
+_LANES = 256
+#: A term of the trend is believed from so many standard errors on.
+_SURE = 4.0
+_FEWEST_PIXELS = 50
+#: Pixels are of the strip's main surface if their spectra are as near to its as this share are.
+_MAIN_SURFACE = 0.5
+
+
+def flattened(strip: Strip, track: Track) -> Strip:
+    """Divide out the trend of like surfaces across the track, keeping the centre line as it is."""
+    by_column = not strip.grid.placed or strip.gain.shape[1] > 1
+    if not by_column and not track.elongated:
+        raise CalibrationError(
+            f"{strip.name} is about as wide as it is long, so its track cannot be told. "
+            "Use `cross_track=True` on single strips, not on a mosaic."
+        )
+    if by_column:
+        track = track.down_the_columns()
+    terms = _believed(across_trends(strip, track)[:, :, None]) + _believed(_colour(strip, track))
+    if not terms.any():
+        notice(
+            "no_trend", f"{strip.name} shows no clear trend across its track.", subject=strip.name
+        )
+        return strip
+    lane = BY_COLUMN
+    across = (np.arange(strip.grid.width) + 0.5) / strip.grid.width * 2 - 1
+    if not by_column:
+        half = (_LANES - 1) / 2
+        a, b, c = track.to_track[3:6]
+        lane = (a * half, b * half, (c + (a + b) / 2 + 1) * half)
+        across = np.linspace(-1, 1, _LANES)
+    trend = np.outer(terms[0], across) + np.outer(terms[1], across**2)
+    return replace(strip.scaled(np.exp(-trend)), lane=lane)
+
+
+def _believed(trends: Floats) -> Floats:
+    """The (2, bands) slope and curvature on which the (stretches, 2, bands) agree, or else zero."""
+    if len(trends) < 3:
+        return np.zeros(trends.shape[1:])
+    middle, error = pooled(trends)
+    sure = np.mean(middle**2, axis=1) > _SURE**2 * np.mean(error**2, axis=1) + 1e-6
+    return middle * sure[:, None]
+
+
+def _colour(strip: Strip, track: Track) -> Floats:
+    """(stretches, 2, bands): how each band's trend departs from grey, on the main surface."""
+    rows, cols = sample_pixels(track, 4_000)
+    spectra = spectra_at(strip, rows, cols).astype(float)
+    grey = spectra[grey_bands(strip)]
+    usable = (grey > 0).all(axis=0)
+    if usable.sum() < _FEWEST_PIXELS * STRETCHES:
+        return np.empty((0, 2, len(spectra)))
+    along, across = track.position(rows[usable], cols[usable])
+    brightness = grey[:, usable].mean(axis=0)
+    shapes = spectra[:, usable] / brightness
+    logs = np.log(grey[:, usable] / brightness)
+    distance = np.abs(logs - np.median(logs, axis=1, keepdims=True)).mean(axis=0)
+    main = distance <= 2 * np.quantile(distance, _MAIN_SURFACE) + 1e-6
+    stretch = np.clip(along * STRETCHES, 0, STRETCHES - 1).astype(int)
+    trends = []
+    for each in range(STRETCHES):
+        own = main & (stretch == each)
+        if own.sum() >= _FEWEST_PIXELS and np.ptp(across[own]) > 1:
+            trends.append(_relative_trend(across[own], shapes[:, own]))
+    return np.reshape(trends, (-1, 2, len(spectra)))
+
+
+def _relative_trend(across: Floats, values: Floats) -> Floats:
+    """(2, bands): slope and curvature in logs. Zero for a band that has next to no signal."""
+    known = np.isfinite(values)
+    means = np.where(known, values, 0).sum(axis=1) / np.maximum(known.sum(axis=1), 1)
+    centre, *terms = np.polynomial.polynomial.polyfit(
+        across, np.where(known, values, means[:, None]).T, 2
+    )
+    sound = centre > 2 * np.abs(terms).sum(axis=0)
+    slope, curvature = np.divide(terms, centre, out=np.zeros((2, len(centre))), where=sound)
+    return np.array([slope, curvature - slope**2 / 2])

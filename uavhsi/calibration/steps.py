@@ -1,0 +1,224 @@
+"""The steps of a calibration, in their order."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from uavhsi.arrays import Floats
+from uavhsi.calibration.known_reflectance import Reflectances
+from uavhsi.calibration.light_fit import Basis
+from uavhsi.calibration.references import References
+from uavhsi.calibration.timing import stated_times
+from uavhsi.calibration.tracks import Overlap, Track, ground_frame, neighbours, tracks_of
+from uavhsi.cube.calibration_report import CalibrationReport
+from uavhsi.cube.flight import Flight
+from uavhsi.cube.strip import Strip
+from uavhsi.findings import notice
+
+if TYPE_CHECKING:
+    from uavhsi.calibration.irradiance import Irradiance
+    from uavhsi.calibration.panels import Panels
+    from uavhsi.io.tables.reading import Table
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Steps:
+    """The options of `calibrate`. Each step imports its own module, as most are not asked for."""
+
+    references: References
+    panels: "Table | None"
+    panel_values: Reflectances | None
+    irradiance: "Table | None"
+    times: "Table | None"
+    cross_track: bool
+    level: bool | None
+    align: bool
+    align_to: Flight | None
+    gcps: "Table | None"
+
+    @property
+    def has_panels(self) -> bool:
+        return self.panels is not None or self.panel_values is not None
+
+    def applied_to(self, flight: Flight) -> Flight:
+        report = CalibrationReport()
+        given = list(flight.strips)
+        strips = given
+        if self.has_panels or self.level or self.cross_track or self.irradiance is not None:
+            strips = _unlit(strips)
+        strips = self.references.applied_to(strips, self.has_panels)
+        controlled: list[int] = []
+        if self.gcps is not None:
+            from uavhsi.calibration.control_points import placed
+
+            strips, controlled = placed(strips, self.gcps, report)
+        flight = flight.with_strips(strips)
+        if self.level or self.has_panels:
+            flight.grid  # noqa: B018 (refuses strips that cannot form a mosaic)
+        strips, tracks = self._aligned(flight, controlled, report)
+        flight = replace(flight, strips=tuple(strips))
+        report.strips.extend(_shift_rows(given, strips))
+        panels = self._panels(flight, given)
+        strips = self._evened(strips, tracks, panels, report)
+        sources = (*flight.sources, *self.references.files, *(panels.curves if panels else ()))
+        applied = (*flight.applied, *self._names(given, strips))
+        return replace(flight.with_strips(strips), report=report, sources=sources, applied=applied)
+
+    def _names(self, before: list[Strip], after: list[Strip]) -> list[str]:
+        """The steps that have changed the values."""
+        references = self.references
+        done = {
+            "dark": references.dark or references.dark_level is not None,
+            "white": references.white,
+            "sensor gain": references.sensor_gain,
+            "panels": self.has_panels,
+            "cross track": self.cross_track,
+            "light": any(strip.light for strip in after),
+        }
+        names = [name for name, step in done.items() if step]
+        changed = any(old.gain is not new.gain for old, new in zip(before, after))
+        return names or ["light"] * changed
+
+    def _aligned(
+        self, flight: Flight, controlled: list[int], report: CalibrationReport
+    ) -> tuple[list[Strip], list[Track]]:
+        strips = list(flight.strips)
+        tracks = tracks_of(strips)
+        if self.align and _form_a_mosaic(strips):
+            from uavhsi.calibration.alignment import aligned
+
+            strips, tracks = aligned(strips, tracks, controlled, report)
+        if self.align_to is not None:
+            from uavhsi.calibration.alignment import aligned_to
+
+            # Tracks place the strips only against each other, which this leaves as it is.
+            strips = aligned_to(replace(flight, strips=tuple(strips)), self.align_to, report)
+        return strips, tracks
+
+    def _panels(self, flight: Flight, given: list[Strip]) -> "Panels | None":
+        if not self.has_panels:
+            return None
+        from uavhsi.calibration.panel_search import panels_in
+        from uavhsi.calibration.panels import Panels
+
+        if self.panel_values is not None:
+            return panels_in(flight, self.panel_values)
+        return Panels.read(self.panels, flight).following(given, list(flight.strips))
+
+    def _evened(
+        self,
+        strips: list[Strip],
+        tracks: list[Track],
+        panels: "Panels | None",
+        report: CalibrationReport,
+    ) -> list[Strip]:
+        """The line through the panels, and then the light of the whole flight."""
+        touching = neighbours(tracks) if _form_a_mosaic(strips) else []
+        if self.cross_track:
+            strips = _flattened(strips, tracks, touching, panels)
+        basis = Basis.first_of(len(strips))
+        if panels is not None:
+            from uavhsi.calibration.empirical_line import empirical_line
+
+            strips, basis = empirical_line(strips, tracks, panels, report)
+        level = self.level is not False and all(strip.light is None for strip in strips)
+        strict = level and (self.has_panels or bool(self.level)) and self.irradiance is None
+        unlevelled = len(strips) - len({anchor.strip for anchor in basis.anchors})
+        if not level and panels is not None and unlevelled and self.irradiance is None:
+            notice(
+                "strips_unlevelled",
+                f"{unlevelled} strips see no panel, and take the nearest line unchanged.",
+                strips=unlevelled,
+            )
+        compared = bool(touching) and (level or self.cross_track)
+        if not (compared or self.irradiance is not None or strict):
+            return strips
+        from uavhsi.calibration.adjustment import adjusted
+
+        flown = self._flown(strips)
+        log = self._log(strips, flown)
+        return adjusted(
+            strips,
+            tracks,
+            touching,
+            basis,
+            report,
+            flown=flown,
+            irradiance=log,
+            white_light=None if self.has_panels else self._light_at_white(log, strips[0]),
+            level=level,
+            view=level or self.cross_track,
+            strict=strict,
+        )
+
+    def _flown(self, strips: list[Strip]) -> Floats:
+        if self.times is None:
+            return stated_times(strips)
+        from uavhsi.calibration.clock import read_times
+
+        return read_times(self.times, strips, stated_times(strips))
+
+    def _log(self, strips: list[Strip], flown: Floats) -> "Irradiance | None":
+        if self.irradiance is None:
+            return None
+        from uavhsi.calibration.irradiance import Irradiance
+
+        return Irradiance.read(self.irradiance, strips, flown)
+
+    def _light_at_white(self, log: "Irradiance | None", strip: Strip) -> Floats | None:
+        """The log light in each band while the white was recorded, if that is known."""
+        if log is None or self.references.white is None:
+            return None
+        start, end = stated_times([self.references.white.strip])[0]
+        end = np.fmax(end, start + 1)
+        if np.isnan(start) or not log.covers(start, end):
+            return None
+        return log.along(start, end, 2, strip.wavelengths).mean(axis=0)
+
+
+def _form_a_mosaic(strips: list[Strip]) -> bool:
+    crs = strips[0].grid.crs
+    return len(strips) > 1 and all(strip.grid.placed and strip.grid.crs == crs for strip in strips)
+
+
+def _unlit(strips: list[Strip]) -> list[Strip]:
+    """Light is solved as a whole, so a second calibration starts from before the first one's."""
+    if any(strip.light is not None for strip in strips):
+        notice("light_replaced", "The earlier adjustment of light gives way to this calibration's.")
+    return [strip if strip.light is None else replace(strip, light=None) for strip in strips]
+
+
+def _flattened(
+    strips: list[Strip], tracks: list[Track], touching: list[Overlap], panels: "Panels | None"
+) -> list[Strip]:
+    """Remove the trend across the strips that overlap no other."""
+    from uavhsi.calibration.cross_track import flattened
+
+    overlapping = {strip for pair in touching if not pair.area.is_empty for strip in pair[:2]}
+    black: Floats | float = 0.0
+    if panels is not None and len(overlapping) < len(strips):
+        from uavhsi.calibration.empirical_line import black_level
+
+        # The trend multiplies the light, not the dark current, which the panels can tell apart.
+        black = black_level(strips, panels)
+    return [
+        strip
+        if index in overlapping
+        else flattened(strip.scaled(1, -black), track).scaled(1, black)
+        for index, (strip, track) in enumerate(zip(strips, tracks))
+    ]
+
+
+def _shift_rows(before: list[Strip], after: list[Strip]) -> list[dict[str, object]]:
+    """How far each strip's centre has moved, where it had a place before."""
+    frame = ground_frame(after[0].grid)
+    rows: list[dict[str, object]] = []
+    for old, new in zip(before, after):
+        row: dict[str, object] = {"strip": new.name}
+        if old.grid.placed:
+            centre = (new.grid.width / 2, new.grid.height / 2)
+            start, end = (frame @ (strip.grid.transform @ centre) for strip in (old, new))
+            row["shift_east_m"], row["shift_north_m"] = np.subtract(end, start).round(4).tolist()
+        rows.append(row)
+    return rows
