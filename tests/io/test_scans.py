@@ -73,17 +73,20 @@ def lines(form):
     return [form.format(n=n + 1, nm=nm, r=r) for n, (nm, r) in enumerate(zip(NM, LEAF))]
 
 
+PLAIN = lines("{nm},{r:.7f}")
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
     [
         ("a.txt", ["Wavelength\ta.asd", *lines("{nm}\t{r:.7f}"), ">>>>>End Spectral Data<<<<<"]),
-        ("a.csv", ["nm,R", *lines("{nm},{r:.7f}")[:9], "lamp changed, 12:00, ok", *lines("{nm},{r:.7f}")[9:]]),
+        ("a.csv", ["nm,R", *PLAIN[:9], "lamp changed, 12:00, ok", *PLAIN[9:]]),
         ("a.txt", [*["Integration time: 17, 34"] * 70, "750", *lines("{nm} {r:.7f}"), "750 rows"]),
         ("a.csv", ["Wellenlänge;1;2;3", *lines("{nm};{r:.7f};0.1;0.1")]),
         ("a.sed", ["Data:", "Chan.#\tWvl\tReflect. [1.0]", *lines("{n}\t{nm}\t{r:.7f}"), "End"]),
         ("a.sig", ["data=", *lines("{nm} 1 1 {r:.7f}e2"), "comment: windy"]),
     ],
-)  # fmt: skip
+)
 def test_instrument_text(tmp_path, name, text):
     (tmp_path / name).write_text("\n".join(text), "utf-8")
     found = load_spectra(uavhsi.read_field_spectra(tmp_path / name))

@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from uavhsi.arrays import PathLike
@@ -151,10 +152,14 @@ def _options(table: pd.DataFrame, path: Path) -> dict[str, Any]:
 def _read_back(table: Any, file: Path, path: Path) -> None:
     import pyogrio
 
-    written = pyogrio.read_dataframe(file, layer=_options(table, path).get("layer"))
-    shapes = [frame.geometry.count_coordinates().astype(bool).sum() for frame in (table, written)]
-    lost_crs = table.crs is not None and written.crs is None
-    if len(written) != len(table) or shapes[0] != shapes[1] or lost_crs:
+    layer = _options(table, path).get("layer")
+    written = pyogrio.read_dataframe(file, layer=layer)
+    shapes = [np.count_nonzero(frame.geometry.count_coordinates()) for frame in (table, written)]
+    is_whole = len(written) == len(table) and shapes[0] == shapes[1]
+    is_whole &= table.crs is None or written.crs is not None
+    if file.suffix == ".gpkg" and len(table):  # its spatial index comes last
+        is_whole &= pyogrio.read_info(file, layer=layer)["capabilities"]["fast_spatial_filter"]
+    if not is_whole:
         raise ValueError("it came out incomplete")
 
 
