@@ -75,7 +75,9 @@ from .report.style import save_figure as save_figure
 from .study.runner import run_study as run_study
 from .study.scaffold import init_study as init_study
 from .training.fitting import as_model as as_model
-from .training.fitting import train as train
+from .training.train import train as train
+from .training.adapting import update_model as update_model
+from .training.carrying import carry as carry
 from .training.formulas import combine as combine
 from .training.recipes import recipe as recipe
 

@@ -148,6 +148,9 @@ def propose(
     plots: Annotated[str | None, option("Choose among these plots.", "FILE")] = None,
     mask: o.Mask = "NDVI>0.4",
     apart: Annotated[float, option("The least distance between places, in metres.", "M")] = 1.0,
+    model: Annotated[
+        str | None, option("An earlier model that the samples are to update.", "MODEL")
+    ] = None,
     crs: o.Crs = None,
     seed: o.Seed = 0,
     overwrite: o.Overwrite = False,
@@ -161,11 +164,11 @@ def propose(
         else flight_of(sources, opening, calibrating)
     )
     paths = [
-        check_output(path, overwrite, [*sources, plots])
+        check_output(path, overwrite, [*sources, plots, model])
         for path in dict.fromkeys([output, output.with_suffix(".csv")])
     ]
     found = uavhsi.propose_samples(
-        source, count, plots=plots, mask=mask, apart=apart, crs=crs, seed=seed
+        source, count, plots=plots, mask=mask, apart=apart, crs=crs, seed=seed, model=model
     )
     for path in paths:
         printing.wrote(uavhsi.write_table(found, path, overwrite=overwrite))

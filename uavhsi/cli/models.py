@@ -1,13 +1,59 @@
-"""Commands that train, apply and judge models."""
+"""Commands that train models, apply them, and carry them to other cameras."""
 
 from typing import Annotated, Any
+
+from typer import Argument
 
 import uavhsi
 from uavhsi.cli import options as o
 from uavhsi.cli import printing
+from uavhsi.cli.cubes import Camera, Fwhm
 from uavhsi.cli.options import option, table_of
 from uavhsi.errors import listing
 from uavhsi.io.outputs import check_output
+
+Basis = Annotated[
+    str, option("leaf for a trait of the leaves (SPAD), ground for one of the area.", "NAME")
+]
+Season = Annotated[
+    str | None,
+    option(
+        "The column that tells seasons apart, such as the year. By default, the flights or dates.",
+        "COL",
+        panel="Seasons",
+    ),
+]
+ForSeason = Annotated[
+    str | None,
+    option(
+        "Make the model for this season. Its rows with an empty target help too.",
+        "SEASON",
+        "--for",
+        panel="Seasons",
+    ),
+]
+Start = Annotated[
+    str | None,
+    option(
+        "An earlier model or table, from any camera, to adapt to this table's season.",
+        "MODEL|TABLE",
+        "--from",
+        panel="Seasons",
+    ),
+]
+_SCORES = {
+    "r2": "R² {:.3f}",
+    "r2_within": "(within seasons {:.3f})",
+    "rmse": "RMSE {:.4g}",
+    "rpd": "RPD {:.2f}",
+}
+_NEW_SCORES = {
+    "r2": "R² {:.3f}",
+    "rmse": "RMSE {:.4g}",
+    "bias": "bias {:+.3g}",
+    "coverage": "{:.0%} within their intervals",
+}
+_MOST_SEASONS_SHOWN = 12
 
 
 def train(
@@ -19,19 +65,21 @@ def train(
     seed: o.Seed = 0,
     unit: o.Unit = "",
     folds: Annotated[int, option("Of the cross-validation that scores the model.", "K")] = 5,
-    basis: Annotated[
-        str, option("leaf for a trait of the leaves (SPAD), ground for one of the area.", "NAME")
-    ] = "",
-    season: Annotated[
-        str | None, option("The column that tells seasons apart. By default, the flights.", "COL")
-    ] = None,
+    basis: Basis = "",
+    season: Season = None,
+    for_season: ForSeason = None,
+    start: Start = None,
     second: o.SecondTable = None,
     wavelengths: o.Wavelengths = None,
     scale: o.Scale = None,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Fit a model, and print its cross-validated scores."""
-    check_output(output, overwrite, [table, second, wavelengths])
+    from uavhsi.training.fitting import model_steps
+    from uavhsi.training.pipelines import check_savable
+
+    check_output(output, overwrite, [table, second, start, wavelengths])
+    check_savable(model_steps(recipe, seed)[1])
     model = uavhsi.train(
         table_of(table, wavelengths, scale),
         target,
@@ -43,6 +91,8 @@ def train(
         second=second,
         basis=basis,
         season=season,
+        for_season=for_season,
+        start=start,
     )
     model.save(output, overwrite=overwrite)
     print(described_model(uavhsi.info(model)))
@@ -61,39 +111,91 @@ def predict(
     """Add predictions, their 90% intervals and their applicability to a spectra table."""
     check_output(output, overwrite, [model, table, second, wavelengths])
     result = uavhsi.predict(model, table_of(table, wavelengths, scale), second=second)
-    printing.wrote(uavhsi.write_table(result, output, overwrite=overwrite), f"{len(result)} rows")
+    path = uavhsi.write_table(result, output, overwrite=overwrite)
+    scores = result.attrs.get("scores")
+    if scores:
+        rows = f"On {scores['samples']} measured rows that it was not trained on"
+        print(f"{rows}: {_shown(scores, _NEW_SCORES)}")
+    printing.wrote(path, f"{len(result)} rows")
+
+
+def carry(
+    source: Annotated[str, Argument(metavar="MODEL|TABLE", help="A model or a spectra table.")],
+    output: o.Output,
+    like: Annotated[
+        str | None, option("The cube or spectra table whose bands to take.", "CUBE|TABLE")
+    ] = None,
+    camera: Camera = None,
+    wavelengths: Annotated[str | None, option("Or else the band centres, in nm.", "LIST")] = None,
+    fwhm: Fwhm = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Carry a model or a spectra table to another camera's bands, and say what was lost."""
+    check_output(output, overwrite, [source, like, wavelengths, fwhm])
+    carried = uavhsi.carry(source, like, camera=camera, wavelengths=wavelengths, fwhm=fwhm)
+    if isinstance(carried, uavhsi.Model):
+        print(described_model(uavhsi.info(carried)))
+        printing.wrote(carried.save(output, overwrite=overwrite))
+    else:
+        printing.wrote(uavhsi.write_table(carried, output, overwrite=overwrite))
 
 
 def described_model(model: dict[str, Any]) -> str:
-    scores, training, selected = model["scores"], model["training"], model["selected"]
-    forms = {"r2": "R² {:.3f}", "rmse": "RMSE {:.4g}", "rpd": "RPD {:.2f}"}
+    training = model["training"]
     tuned = (
         f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
         for name, value in training.get("tuned", {}).items()
     )
-    few = (
-        f": {listing((f'{centre:g}' for centre in selected), 12)} nm"
-        if len(selected) < len(model["wavelengths"]) / 2
-        else ""
-    )
-    unit = f" ({model['unit']})" if model["unit"] else ""
     lines = [
-        (
-            "Scores",
-            "  ".join(form.format(scores[name]) for name, form in forms.items() if name in scores),
-        ),
+        ("Scores", _shown(model["scores"], _SCORES)),
         ("Validation", model["validation"]),
-        (
-            "Samples",
-            "{samples}, from {minimum:.4g} to {maximum:.4g}".format(**training)
-            if "samples" in training
-            else "",
-        ),
-        ("Bands", f"{len(selected)} of {len(model['wavelengths'])}{few}"),
+        ("Samples", _samples(training)),
+        ("Earlier data", _gain(model)),
+        *_seasons(model),
+        ("Bands", _bands(model["selected"], len(model["wavelengths"]))),
         ("Tuned", ", ".join(tuned)),
         ("Mask", model["mask"]),
     ]
+    unit = f" ({model['unit']})" if model["unit"] else ""
     return printing.labelled_lines(f"{model['target']}{unit} by {model['recipe']}", lines)
 
 
-COMMANDS = (train, predict)
+def _shown(scores: dict[str, float], forms: dict[str, str]) -> str:
+    return "  ".join(form.format(scores[name]) for name, form in forms.items() if name in scores)
+
+
+def _samples(training: dict[str, Any]) -> str:
+    if "samples" not in training:
+        return ""
+    text = "{samples}, from {minimum:.4g} to {maximum:.4g}".format(**training)
+    if training.get("left_out"):
+        text += f"; {training['left_out']} more are unfit, and left out"
+    return text
+
+
+def _gain(model: dict[str, Any]) -> str:
+    """What the earlier seasons add to a season's model."""
+    alone = model["training"].get("rmse_alone")
+    if not alone:
+        return ""
+    change = model["scores"]["rmse"] / alone - 1
+    effect = f"lower it by {-change:.0%}" if change < -0.005 else "do not lower it"
+    return f"the new samples alone have an RMSE of {alone:.4g}; the earlier data {effect}"
+
+
+def _seasons(model: dict[str, Any]) -> list[tuple[str, str]]:
+    held_out = list(model["season_scores"].items())[:_MOST_SEASONS_SHOWN]
+    lines = [("Seasons", listing(model["seasons"], _MOST_SEASONS_SHOWN))]
+    for number, (name, scores) in enumerate(held_out):
+        lines.append(("" if number else "Held out", f"{name}: {_shown(scores, _NEW_SCORES)}"))
+    return lines
+
+
+def _bands(selected: list[float], count: int) -> str:
+    text = f"{len(selected)} of {count}"
+    if len(selected) < count / 2:
+        text += f": {listing((f'{centre:g}' for centre in selected), 12)} nm"
+    return text
+
+
+COMMANDS = (train, predict, carry)

@@ -4,9 +4,8 @@ Both rest on the distance from a spectrum to the nearest training spectrum, in b
 distance does not depend on the recipe, and the noise of single bands hardly moves it.
 """
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -221,60 +220,3 @@ def _distances_across(points: Floats, part: Ints) -> Floats:
             own = part == number
             distances[own] = NearestDistance(points[others])(points[own].T)[0]
     return distances
-
-
-class Scatter(NamedTuple):
-    """How far single pixels lie from their neighbourhood's mean: in distance, and in the trait."""
-
-    distance: float = 0.0
-    trait: float = 0.0
-
-
-@dataclass(frozen=True, eq=False)
-class Limits(Operation):
-    """From a prediction and a distance, to the trait and the `LAYERS`."""
-
-    limit: float
-    ease: float
-    slope: float
-    scatter: Scatter = Scatter()  # noqa: RUF009 (it is immutable)
-    #: Whether what is not applicable loses its value.
-    screens: bool = True
-
-    def __call__(self, x: Floats) -> Floats:
-        (value, distance), (noise, trait_noise) = x, self.scatter
-        own = np.sqrt(np.maximum(distance**2 - noise**2, 0))
-        half = np.sqrt((self.slope * (self.ease + own)) ** 2 + (1.645 * trait_noise) ** 2)
-        dissimilarity = distance / math.hypot(self.limit, 3 * noise)
-        applicable = dissimilarity <= 1
-        shown = np.where(applicable, value, np.nan) if self.screens else value
-        # Adding 0 × value leaves no verdict where there is no prediction.
-        return np.array(
-            [
-                shown,
-                shown - half,
-                shown + half,
-                applicable + 0 * value,
-                dissimilarity + 0 * value,
-                value,
-            ],
-            x.dtype,
-        )
-
-    def width(self, inputs: int) -> int:
-        return 1 + len(LAYERS)
-
-
-class Judge(NamedTuple):
-    #: From a sensor's bands to the space in which distances are measured.
-    placing: Program
-    nearest: Operation
-    limits: Limits
-
-    def around(self, trait: Program, scatter: Scatter, screens: bool) -> Program:
-        both = side_by_side(
-            [trait, Program(self.placing.bands, (*self.placing.steps, self.nearest))]
-        )
-        return Program(
-            both.bands, (*both.steps, replace(self.limits, scatter=scatter, screens=screens))
-        )

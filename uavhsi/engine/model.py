@@ -1,7 +1,7 @@
 """A trained model: its plan, and what is known of how it was made."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -11,8 +11,9 @@ import numpy as np
 from uavhsi import __version__
 from uavhsi.arrays import Floats, PathLike
 from uavhsi.engine import intervals, seasons
-from uavhsi.engine.applicability import Applicability, Judge, Limits, TrainingDomain, shared_area
+from uavhsi.engine.applicability import Applicability, TrainingDomain, shared_area
 from uavhsi.engine.filters import covered
+from uavhsi.engine.kept_samples import KeptSamples
 from uavhsi.engine.operation import Operation, require, require_array, widths
 from uavhsi.engine.plan import Match, Plan, Program, bind
 from uavhsi.engine.seasons import Origin, Reliability, Season, find_season
@@ -96,6 +97,8 @@ class Model:
     domain: TrainingDomain | None = None
     #: Without one of its own, those of the models that it was made from. They only limit it.
     inherited: tuple[TrainingDomain, ...] = ()
+    #: What a later season, or another camera, can learn from.
+    kept_samples: KeptSamples | None = None
     seasons: tuple[Season, ...] = ()
     #: The column that was named as telling the seasons apart.
     season_column: str = ""
@@ -128,12 +131,10 @@ class Model:
         require(len(self.features) in (0, features), "its features are misnamed")
         if self.domain is not None:
             self.domain.check(len(self.wavelengths), len(self.seasons))
+        if self.kept_samples is not None:
+            self.kept_samples.check(len(self.wavelengths))
         for domain in self.inherited:
             domain.check(len(self.wavelengths), len(domain.spectra))
-
-    @property
-    def experience(self) -> TrainingDomain | None:
-        return self.domain
 
     @property
     def target(self) -> str:
@@ -245,14 +246,6 @@ class Model:
         ]
         return bind(self.plan.steps if steps is None else steps, self.label, *matches)
 
-    def judge(self, available: Floats) -> Judge | None:
-        area = self.applicability(available)
-        if area is None or self.domain is None:
-            return None
-        half = replace(self.domain, observed=None).half_width(area.points, 0)
-        assert half is not None
-        return Judge(area.placing, area.nearest, Limits(area.limit, half.offset, half.slope))
-
     def applicability(self, available: Floats) -> Applicability | None:
         """Its area of applicability for a sensor with these band centres, if it has one."""
         return shared_area(self.domains, self.wavelengths, available)
@@ -332,6 +325,7 @@ class Model:
         content = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in _NOT_STORED}
         content["plan"] = stored_plan(self.plan)
         content["domain"] = self.domain and vars(self.domain)
+        content["kept_samples"] = self.kept_samples and vars(self.kept_samples)
         content["inherited"] = [vars(domain) for domain in self.inherited]
         content["seasons"] = [vars(season) for season in self.seasons]
         write_archive(path, "model", FORMAT_VERSION, content)
@@ -384,6 +378,7 @@ def load_model(model: Model | PathLike) -> Model:
         content["plan"] = restored_plan(content["plan"])
         content["features"] = tuple(content["features"])
         content["domain"] = content["domain"] and TrainingDomain(**content["domain"])
+        content["kept_samples"] = content["kept_samples"] and KeptSamples(**content["kept_samples"])
         content["inherited"] = tuple(TrainingDomain(**part) for part in content["inherited"])
         content["seasons"] = tuple(Season.restored(**season) for season in content["seasons"])
         return Model(path=Path(model), fitted_steps=(), **content)
@@ -397,6 +392,7 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
     """Version 1 knew no seasons, and said only in words that its samples were simulated."""
     content["domain"] = content.pop("experience")
     content["inherited"] = []
+    content["kept_samples"] = None
     content["seasons"] = []
     content["simulated"] = content["validation"].startswith(
         ("not validated on measurements", "not validated: it was trained on simulated")
@@ -406,7 +402,7 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
 
 def describe_model(model: Model) -> dict[str, Any]:
     """What the model file records, as plain values."""
-    hidden = ("plan", "domain", "inherited", "head", *_NOT_STORED)
+    hidden = ("plan", "domain", "inherited", "kept_samples", "head", *_NOT_STORED)
     return {
         "kind": "model",
         "target": model.target,

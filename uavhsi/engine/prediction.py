@@ -10,7 +10,6 @@ from uavhsi.arrays import Array, Bools, Floats, PathLike
 from uavhsi.engine.metrics import score
 from uavhsi.engine.model import Model, load_model
 from uavhsi.engine.origins import origins
-from uavhsi.engine.plan import Program
 from uavhsi.engine.seasons import Origin, Reliability
 from uavhsi.errors import InputError
 from uavhsi.findings import notice
@@ -20,12 +19,6 @@ from uavhsi.io.tables.spectra_tables import MASK, Spectra, load_spectra
 
 #: A spectrum within this share of the limit from a training sample is that sample.
 _SAME_SAMPLE = 1e-4
-
-
-def on_tables(
-    model: Model, spectra: Spectra, second: Table | None, steps: Any = None
-) -> tuple[Program, Floats]:
-    return model.on_tables(spectra, second, steps)
 
 
 def predict(model: Model | PathLike, table: Table, *, second: Table | None = None) -> pd.DataFrame:

@@ -223,8 +223,3 @@ def as_model(
     predictors = getattr(steps_of(estimator)[-1], "predictors_", None)
     selected = centres if predictors is None else _selected(predictors, centres)
     return Model(plan, " ".join(str(estimator).split()), 0, selected)
-
-
-def train(table: Table, target: str, recipe: Any = "auto", **options: Any) -> Model:
-    """Fit a recipe to a spectra table, and score it by cross-validation of the whole recipe."""
-    return fit_recipe(table, target, recipe, **options).model

@@ -1,6 +1,6 @@
 """From a spectra table to the rows that can be trained on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from uavhsi.arrays import Array, Bools, Floats, Ints
 from uavhsi.errors import InputError
 from uavhsi.estimators.features import Features
+from uavhsi.estimators.folds import group_codes
 from uavhsi.estimators.step import Rows
 from uavhsi.findings import Severity, notice
 from uavhsi.io.levels import kind_of_values
@@ -47,6 +48,20 @@ class Samples:
     @property
     def values(self) -> str:
         return kind_of_values(self.spectra.values)
+
+    def take(self, keep: Bools) -> "Samples":
+        """Some of the samples, with their groups and seasons numbered afresh."""
+        rows = self.rows.take(np.flatnonzero(keep))
+        numbers, codes = np.unique(self.seasons.codes[keep], return_inverse=True)
+        known = tuple(self.seasons.known[number] for number in numbers)
+        return replace(
+            self,
+            spectra=self.spectra.rows(keep),
+            rows=rows._replace(groups=group_codes(rows.groups, len(rows.y))),
+            positions=self.positions[keep],
+            seasons=Seasons(self.seasons.column, codes, known),
+            ids=self.ids[keep],
+        )
 
     def labels(self, column: str) -> pd.Series:
         """A column of classes, such as stages or years, each spelt as it first is."""

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from uavhsi.arrays import Ints
+from uavhsi.arrays import Bools, Ints
 from uavhsi.engine.origins import origins
-from uavhsi.engine.seasons import Season, label_key
-from uavhsi.errors import InputError
+from uavhsi.engine.seasons import Origin, Season, find_season, label_key
+from uavhsi.errors import InputError, listing
 from uavhsi.estimators.folds import group_codes
 from uavhsi.io.tables.spectra_tables import Spectra
 
@@ -26,8 +26,8 @@ class Seasons(NamedTuple):
 
 def find_seasons(spectra: Spectra, column: str | None) -> Seasons:
     """By the column that was named; or else by the flights, or the dates, that the rows state."""
-    is_off = column is not None and column.lower() == "none" and column not in spectra.fields
-    named = "" if column is None or is_off else str(spectra.column(column).name)
+    named = _named(spectra, column)
+    is_off = column is not None and not named
     stated = origins(spectra, named)
     if named:
         labels = stated["season"]
@@ -53,3 +53,39 @@ def find_seasons(spectra: Spectra, column: str | None) -> Seasons:
             name = dates[0]  # which says more than a fingerprint
         known.append(Season(name, flights, dates, sensors))
     return Seasons(named, codes, tuple(known))
+
+
+def rows_of_season(spectra: Spectra, column: str, season: Season) -> Bools:
+    """Which rows of a table belong to a season that its samples showed."""
+    found = np.zeros(len(spectra.values), bool)
+    for labels, rows in origins(spectra, column).groupby(list(Origin._fields)).indices.items():
+        found[rows] = find_season([season], Origin(*labels)) is not None
+    return found
+
+
+def season_rows(spectra: Spectra, column: str | None, wanted: object) -> Bools:
+    """The rows of the season that the user names. A table of one season needs no name."""
+    seasons = find_seasons(spectra, column)
+    names = [season.name for season in seasons.known]
+    if wanted is None and len(names) == 1:
+        return np.ones(len(seasons.codes), bool)
+    if wanted is None:
+        raise InputError(
+            f"{spectra.name} has several seasons ({listing(names)}). Choose one with `for_season=`."
+        )
+    if not any(names):
+        raise InputError(
+            f"{spectra.name} has no flights or dates to tell its seasons by. Name the column that "
+            "does with `season=`."
+        )
+    for number, season in enumerate(seasons.known):
+        if label_key(wanted) in map(label_key, (season.name, *season.flights)):
+            return seasons.codes == number
+    raise InputError(f"{spectra.name} has no season '{wanted}'. It has {listing(names, 20)}.")
+
+
+def _named(spectra: Spectra, column: str | None) -> str:
+    """The column as the table spells it, or empty for none."""
+    if column is None or (column.lower() == "none" and column not in spectra.fields):
+        return ""
+    return str(spectra.column(column).name)

@@ -6,7 +6,8 @@ import numpy as np
 
 from uavhsi.arrays import Floats, Ints
 from uavhsi.engine.applicability import TrainingDomain, averaging, broad_bands
-from uavhsi.engine.metrics import score
+from uavhsi.engine.kept_samples import KeptSamples
+from uavhsi.engine.metrics import score, within_r2
 from uavhsi.engine.model import Model
 from uavhsi.engine.plan import DATES, Input, Output, Plan, Steps
 from uavhsi.errors import RecipeError
@@ -40,6 +41,7 @@ def validated(
         )
     inputs = [Input(name, centres) for name, centres in zip(DATES, samples.dates)]
     inputs[0] = replace(inputs[0], fwhm=spectra.fwhm)
+    kept = KeptSamples.of(spectra.values, rows.y, rows.groups, samples.seasons.codes)
     return Model(
         Plan(tuple(inputs), steps, (Output(samples.target, unit),)),
         recipe,
@@ -57,6 +59,7 @@ def validated(
         values=samples.values,
         mask=spectra.setting(MASK),
         domain=_domain(samples, splits, held_out, trusted),
+        kept_samples=kept if len(samples.dates) == 1 else None,
         seasons=samples.seasons.known,
         season_column=samples.seasons.column,
         sample_area=_median(samples, AREA) or 0.0,
@@ -106,10 +109,9 @@ def _defined(observed: Floats, predicted: Floats) -> dict[str, float]:
 def _scores(observed: Floats, predicted: Floats, season: Ints) -> dict[str, float]:
     """With several seasons, also the R² that is left once their means are given no credit."""
     scores = _defined(observed, predicted)
-    means = (np.bincount(season, observed) / np.bincount(season))[season]
-    within = _defined(observed - means, predicted - means)
-    if season.max() > 0 and "r2" in within:
-        scores["r2_within"] = within["r2"]
+    within = within_r2(observed, predicted, season) if season.max() > 0 else np.nan
+    if np.isfinite(within):
+        scores["r2_within"] = within
     return scores
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from uavhsi.arrays import Floats, Ints
 from uavhsi.estimators.hybrid.optimisers import nrbo
-from uavhsi.estimators.regressors.kernel_machines import squared_distances
+from uavhsi.estimators.regressors.landmarks import squared_distances
 
 _FEWEST_KEPT = 100
 

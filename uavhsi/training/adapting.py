@@ -1,0 +1,316 @@
+"""The model of one season: from earlier seasons, its few samples and its unmeasured spectra."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from uavhsi.arrays import Bools, Floats, Ints, PathLike
+from uavhsi.engine.affine import Affine
+from uavhsi.engine.kept_samples import KeptSamples
+from uavhsi.engine.metrics import score
+from uavhsi.engine.model import Model, load_model
+from uavhsi.engine.operation import run
+from uavhsi.engine.plan import Branches, Steps
+from uavhsi.errors import InputError, WavelengthError
+from uavhsi.estimators.folds import splits_of
+from uavhsi.findings import notice
+from uavhsi.io.tables.reading import Table
+from uavhsi.io.tables.spectra_tables import Spectra, load_spectra
+from uavhsi.parallel import in_parallel
+from uavhsi.training.carrying import kept_table, on_shared_bands
+from uavhsi.training.fitting import Training
+from uavhsi.training.samples import Samples, load_samples
+from uavhsi.training.season_process import Evidence, Fit, fit_season
+from uavhsi.training.seasons import rows_of_season, season_rows
+from uavhsi.training.validation import validated
+
+#: With fewer, none can be held out to say how good the model is.
+FEWEST_GROUPS = 3
+#: Up to so many groups are held out one at a time, and more in folds.
+_MOST_SINGLE_GROUPS = 20
+#: A season with more samples than this needs no help, and would take long to get it.
+_MOST_SAMPLES = 300
+#: So many unmeasured spectra show a season's mean and spread well enough.
+_MOST_UNMEASURED = 1_000
+#: The share of the model of all seasons in a season's model, and for how many groups that counts.
+_POOLED_SHARE = 1 / 3
+_POOLED_PRIOR = 30
+
+
+def season_models(training: Training, table: Table | Spectra) -> dict[str, Model]:
+    """By name, a model for each season whose held-out samples it predicts better.
+
+    `table` is the one that was trained on, with its unmeasured rows.
+    """
+    samples = training.samples
+    spectra = load_spectra(table)
+    numbers = [number for number in range(len(samples.seasons.known)) if can_adapt(samples, number)]
+    models = in_parallel(lambda n: season_model(training, spectra, n), numbers, "Fitting seasons")
+    found = {}
+    for number, model in zip(numbers, models):
+        own = samples.seasons.codes == number
+        if model.scores["rmse"] < score(samples.rows.y[own], training.held_out[own])["rmse"]:
+            found[samples.seasons.known[number].name] = model
+    return found
+
+
+def can_adapt(samples: Samples, number: int) -> bool:
+    own = samples.seasons.codes == number
+    has_enough = len(np.unique(samples.rows.groups[own])) >= FEWEST_GROUPS
+    varies = np.ptp(samples.rows.y[own]) > 0 and len(np.unique(samples.rows.y[~own])) > 1
+    return bool(has_enough and varies and own.sum() <= _MOST_SAMPLES and len(samples.dates) == 1)
+
+
+def season_model(training: Training, spectra: Spectra, number: int) -> Model:
+    """The season's own process, averaged with the model of all seasons."""
+    pooled = training.model
+    everything = training.samples
+    own = everything.seasons.codes == number
+    samples = everything.take(own)
+    rows = everything.rows
+    old = KeptSamples.of(
+        rows.x[~own], rows.y[~own], rows.groups[~own], everything.seasons.codes[~own]
+    )
+    in_season = rows_of_season(spectra, samples.seasons.column, samples.seasons.known[0])
+    unmeasured = _unmeasured(spectra, in_season, samples)
+    fold = np.empty(len(everything), int)
+    for index, (_, test) in enumerate(training.splits):
+        fold[test] = index
+    fold = _folds(samples, fold[own])
+    assert pooled.domain is not None
+    trusted = np.flatnonzero(pooled.domain.broad_band >= 0)
+    fit = fit_season(_evidence(samples, unmeasured, old, trusted), fold)
+    theirs = np.where(np.isnan(training.held_out[own]), fit.held_out, training.held_out[own])
+    share = _pooled_share(fit.held_out, theirs, samples)
+    steps = _summed(fit, trusted, len(pooled.wavelengths), 1 - share, pooled.plan.steps, share)
+    fit = fit._replace(held_out=(1 - share) * fit.held_out + share * theirs)
+    model = _finished(pooled, samples, steps, fit, fold, trusted, int((~own).sum()))
+    return replace(
+        model,
+        training=model.training | {"groups": pooled.training["groups"]},
+        kept_samples=pooled.kept_samples,
+    )
+
+
+def update_model(
+    model: Model | PathLike,
+    table: Table,
+    target: str | None = None,
+    *,
+    season: str | None = None,
+    for_season: object = None,
+    group: str | None = None,
+    seed: int = 0,
+) -> Model:
+    """Make a new season's model from an earlier model and about ten samples.
+
+    The earlier model's table is not needed, and the camera may be another. The new model's scores
+    and intervals come from the new samples, each held out in turn.
+
+    Parameters
+    ----------
+    model : Model or path
+        Any model of one date and one trait.
+    table : table
+        The new season's spectra. Give all its plots: those with an empty target help too.
+    target : str, optional
+        The column of the samples, if it is not named as the model's target is.
+    season : str, optional
+        The column that tells the table's seasons apart. By default, its flights or dates.
+    for_season : str, optional
+        Which of them to make the model for, if there are several.
+    group : str, optional
+        A column whose rows are held out together, as in `train`.
+    seed : int
+        Decides the folds, where there are more than twenty samples.
+
+    Returns
+    -------
+    Model
+        ``training["rmse_alone"]`` is the error of the new samples without the earlier model.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> earlier = uavhsi.train(table[:30], "SPAD", "plsr")
+    >>> new = uavhsi.carry(table[30:], camera="rededge-mx")
+    >>> new.loc[40:, "SPAD"] = None
+    >>> uavhsi.update_model(earlier, new).training["samples"]
+    10
+    """
+    model = load_model(model)
+    if len(model.plan.inputs) > 1 or len(model.plan.outputs) > 1:
+        raise InputError(f"{model.label} has several dates or traits. Train again on all samples.")
+    spectra = load_spectra(table)
+    if season is None and model.season_column in spectra.fields:
+        season = model.season_column
+    in_season = season_rows(spectra, season, for_season)
+    spectra = _present_bands(spectra, in_season)
+    model.check_values(spectra.values[in_season], spectra.name, is_table=True)
+    kept = kept_table(model)
+    if kept is not None:
+        kept, spectra = on_shared_bands(kept, spectra)
+    samples = _samples_of(spectra, in_season, target or model.target, group, season)
+    unmeasured = _unmeasured(spectra, in_season, samples)
+    wavelengths = samples.spectra.wavelengths
+    old = None
+    if kept is not None and model.kept_samples is not None:
+        values = kept.values[:, np.isin(kept.wavelengths, wavelengths)]
+        old = replace(model.kept_samples, spectra=values)
+    is_same_trait = not model.simulated or target in (None, model.target)
+    every = np.arange(len(wavelengths))
+    evidence = _evidence(samples, unmeasured, old if is_same_trait else None, every)
+    earlier, values = _earlier_values(model, samples.spectra, evidence)
+    fold = np.empty(len(samples), int)
+    for index, (_, test) in enumerate(samples.rows.folds(5, seed)):
+        fold[test] = index
+    fold = _folds(samples, fold)
+    fit = fit_season(evidence, fold, values)
+    steps = _summed(fit, every, len(every), 1.0, earlier, fit.model_weight)
+    count = model.training.get("samples", 0) + model.training.get("earlier_samples", 0)
+    updated = _finished(model, samples, steps, fit, fold, every, count)
+    groups = updated.training["groups"] + model.training.get("groups", 0) * model.validated
+    return replace(
+        updated,
+        seed=int(seed),
+        training=updated.training | {"groups": groups},
+        kept_samples=_with_new(old if not model.simulated else None, samples),
+    )
+
+
+def _present_bands(spectra: Spectra, rows: Bools) -> Spectra:
+    """Without the bands that only other rows have, as those of another camera."""
+    return spectra.columns(~np.isnan(spectra.values[rows]).all(axis=0))
+
+
+def _samples_of(
+    spectra: Spectra, rows: Bools, target: str, group: str | None, season: str | None
+) -> Samples:
+    """The samples among some rows, which keep their positions in the whole table."""
+    samples = load_samples(spectra.rows(rows), target, group, None, season, FEWEST_GROUPS)
+    groups = samples.rows.groups.max() + 1
+    if groups < FEWEST_GROUPS:
+        raise InputError(
+            f"{spectra.name} has samples of only {groups} groups ({samples.grouping}). A season's "
+            f"model needs at least {FEWEST_GROUPS}, and about ten to be good."
+        )
+    return replace(samples, positions=np.flatnonzero(rows)[samples.positions])
+
+
+def _unmeasured(spectra: Spectra, in_season: Bools, samples: Samples) -> Floats:
+    """The season's other whole and fit spectra, on the samples' bands."""
+    values = spectra.values[:, np.isin(spectra.wavelengths, samples.spectra.wavelengths)]
+    usable = in_season & np.isfinite(values).all(axis=1) & values.any(axis=1)
+    usable[samples.positions] = False
+    for unfit in spectra.left_out().values():
+        usable &= ~unfit
+    return values[usable][:: usable.sum() // _MOST_UNMEASURED + 1]
+
+
+def _folds(samples: Samples, fold: Ints) -> Ints:
+    few = samples.rows.groups.max() < _MOST_SINGLE_GROUPS or len(np.unique(fold)) < 2
+    return samples.rows.groups if few else fold
+
+
+def _evidence(
+    samples: Samples, unmeasured: Floats, old: KeptSamples | None, bands: Ints
+) -> Evidence:
+    rows = samples.rows
+    new = np.vstack([rows.x, unmeasured])[:, bands]
+    copies = np.unique(np.column_stack([rows.groups, rows.y]), axis=0, return_inverse=True)[1]
+    wavelengths = samples.spectra.wavelengths[bands]
+    if old is None:
+        return Evidence(wavelengths, new[:0], np.zeros(0), np.zeros(0, int), new, rows.y, copies)
+    # Rows that share one measurement count once, with their mean spectrum.
+    keys = [old.season, old.group, old.observed]
+    means = pd.DataFrame(old.spectra[:, bands].astype(float)).groupby(keys).mean()
+    season, _, observed = (means.index.get_level_values(n).to_numpy() for n in range(len(keys)))
+    return Evidence(wavelengths, means.to_numpy(), observed, season, new, rows.y, copies)
+
+
+def _earlier_values(
+    model: Model, spectra: Spectra, evidence: Evidence
+) -> tuple[Steps, Floats | None]:
+    """The earlier model on the new bands, and its values. It is not needed beside its samples."""
+    try:
+        program = model.program(spectra)
+    except WavelengthError as error:
+        if len(evidence.old):
+            return (), None
+        raise WavelengthError(
+            f"{error} The model keeps no samples to carry over: give its table as `start=`."
+        ) from error
+    steps = (Affine.take(program.bands, len(spectra.wavelengths)), *program.steps)
+    values = run(steps, np.ascontiguousarray(evidence.new.T))[0]
+    if np.isnan(values[: len(evidence.y)]).any():
+        return (), None
+    return steps, np.where(np.isnan(values), np.nanmean(values), values)
+
+
+def _pooled_share(own: Floats, pooled: Floats, samples: Samples) -> float:
+    """The share that predicts the held-out samples best, as far as so few can tell."""
+    apart = pooled - own
+    best = np.clip(apart @ (samples.rows.y - own) / (apart @ apart or 1.0), 0, 1)
+    groups = samples.rows.groups.max() + 1
+    share = (groups * best + _POOLED_PRIOR * _POOLED_SHARE) / (groups + _POOLED_PRIOR)
+    # A third of a model that misses the season altogether would still spoil it.
+    errors = [np.mean((found - samples.rows.y) ** 2) for found in (own, pooled)]
+    return float(share * min(1, 2 * errors[0] / (errors[1] or 1.0)) ** 2)
+
+
+def _summed(fit: Fit, bands: Ints, inputs: int, share: float, other: Steps, weight: float) -> Steps:
+    """`share` of the season's process, which reads `bands`, plus `weight` of another model."""
+    branches = [(Affine.take(bands, inputs), *branch) for branch in fit.branches]
+    weights = [share] * len(branches)
+    if weight:
+        branches.append(other)
+        weights.append(weight)
+    return Branches(tuple(branches)), Affine.of([weights])
+
+
+def _finished(
+    earlier: Model, samples: Samples, steps: Steps, fit: Fit, fold: Ints, trusted: Ints, count: int
+) -> Model:
+    """With the new samples' scores, and what the `count` earlier ones added."""
+    unit = earlier.unit if samples.target == earlier.target or not earlier.simulated else ""
+    model = validated(
+        samples, steps, earlier.recipe, earlier.seed, unit, splits_of(fold), fit.held_out, trusted
+    )
+    y = samples.rows.y
+    means = np.array([y[fold != number].mean() for number in fold])
+    alone = min(score(y, fit.alone)["rmse"], score(y, means)["rmse"])
+    name = samples.seasons.known[0].name or "the new season"
+    notice(
+        "season_model",
+        f"{samples.target} of {name}: its {len(samples)} samples, held out in turn, have an RMSE "
+        f"of {model.scores['rmse']:.3g} with the earlier data, and of {alone:.3g} alone.",
+        subject=samples.target,
+        rmse=model.scores["rmse"],
+        rmse_alone=alone,
+    )
+    facts: dict[str, Any] = {"earlier_samples": count, "rmse_alone": alone}
+    if earlier.least < 0 < earlier.training.get("samples", 0):
+        facts["minimum"] = min(model.training["minimum"], earlier.training["minimum"])
+    return replace(
+        model,
+        selected=samples.spectra.wavelengths[trusted],
+        validation=f"{model.validation}, of the samples of {name}",
+        training=model.training | facts,
+        basis=earlier.basis,
+    )
+
+
+def _with_new(old: KeptSamples | None, samples: Samples) -> KeptSamples:
+    """So that the season after this one learns from all that went before."""
+    rows = samples.rows
+    if old is None:
+        return KeptSamples.of(rows.x, rows.y, rows.groups, samples.seasons.codes)
+    return KeptSamples.of(
+        np.vstack([old.spectra, rows.x]),
+        np.r_[old.observed, rows.y],
+        np.r_[old.group, rows.groups + old.group.max() + 1],
+        np.r_[old.season, samples.seasons.codes + old.season.max() + 1],
+    )

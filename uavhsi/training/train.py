@@ -1,0 +1,152 @@
+"""From a spectra table to a model: for all its seasons, or for one."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from uavhsi.arrays import Bools
+from uavhsi.engine.model import Model
+from uavhsi.engine.origins import origins
+from uavhsi.errors import InputError
+from uavhsi.findings import notice
+from uavhsi.io.tables.reading import Table
+from uavhsi.io.tables.spectra_tables import WIDTHS, Spectra, load_spectra, widths_column
+from uavhsi.training.adapting import FEWEST_GROUPS, can_adapt, season_model, update_model
+from uavhsi.training.carrying import is_model, on_shared_bands
+from uavhsi.training.fitting import check_basis, fit_recipe
+from uavhsi.training.seasons import season_rows
+
+
+def train(
+    table: Table,
+    target: str,
+    recipe: Any = "auto",
+    *,
+    group: str | None = None,
+    seed: int = 0,
+    unit: str = "",
+    folds: int = 5,
+    second: Table | None = None,
+    basis: str = "",
+    season: str | None = None,
+    for_season: object = None,
+    start: Any = None,
+) -> Model:
+    """Fit a recipe to a spectra table, and score it by cross-validation of the whole recipe.
+
+    Parameters
+    ----------
+    table : table
+        A spectra table or its file.
+    target : str
+        The column to predict. Rows where it is empty are not trained on.
+    recipe : str or scikit-learn regressor
+        Such as ``sg+fd+cars+plsr``, or any scikit-learn regressor or pipeline.
+    group : str, optional
+        A column, such as the plot, whose rows no fold may split. ``site,plot`` combines two, and
+        ``none`` takes single rows. By default, repeats are found from the data.
+    seed : int
+        Decides the folds, and whatever is random in the recipe.
+    unit : str
+        The target's, for maps and figures.
+    folds : int
+        Of the cross-validation.
+    second : table, optional
+        The same samples at a later date, for a recipe such as ``two_trace+plsr``.
+    basis : {"", "leaf", "ground"}
+        Whether the trait is one of the leaves, as SPAD is, or of the ground area, as biomass is.
+    season : str, optional
+        The column that tells seasons apart, such as the year or the site; ``none`` for one season.
+        By default, the flights or else the dates. With several, each is also scored held out.
+    for_season : str, optional
+        Make the model for this season, from the other rows, its few measured ones, and the spectra
+        of its rows with an empty target.
+    start : Model, table or path, optional
+        An earlier model or table, perhaps from another camera. The model is then made for the
+        season of `table`. From a model, this is `update_model`, which takes no recipe.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> table = uavhsi.extract(cube, "sample_cubes/samples.csv")
+    >>> uavhsi.train(table, "SPAD", "trim+sg+fd+plsr").scores["r2"] > 0.8
+    True
+    """
+    options: dict[str, Any] = {"group": group, "seed": seed}
+    if second is not None and (for_season is not None or start is not None):
+        raise InputError("A model of two dates cannot be made for one season. Leave out `second=`.")
+    if is_model(start):
+        check_basis(basis)
+        if not (isinstance(recipe, str) and recipe == "auto"):
+            raise InputError("A model that starts from another takes no `recipe=`. Leave it out.")
+        model = update_model(start, table, target, season=season, for_season=for_season, **options)
+        output = replace(model.plan.outputs[0], unit=unit or model.unit)
+        return replace(
+            model, plan=replace(model.plan, outputs=(output,)), basis=basis or model.basis
+        )
+    options |= {"unit": unit, "folds": folds, "basis": basis}
+    if for_season is None and start is None:
+        return fit_recipe(table, target, recipe, second=second, season=season, **options).model
+    spectra = load_spectra(table)
+    new = season_rows(spectra, season, for_season)
+    if start is not None:
+        spectra, season = _after(load_spectra(start), spectra, target, season)
+        new = np.r_[new, np.zeros(len(spectra.values) - len(new), bool)]
+    spectra = _through_one_camera(spectra, new)
+    training = fit_recipe(spectra, target, recipe, season=season, **options)
+    samples = training.samples
+    measured = samples.seasons.codes[new[samples.positions]]
+    if len(measured) and can_adapt(samples, measured[0]):
+        return season_model(training, spectra, measured[0])
+    notice(
+        "pooled_model",
+        f"That season has {len(measured)} samples of {samples.target}, and the others "
+        f"{len(samples) - len(measured)}. One model is fitted to them all. A season gets its own "
+        f"with earlier seasons and from {FEWEST_GROUPS} to some hundred samples that differ.",
+        severity="caution",
+        subject=samples.target,
+        samples=len(measured),
+    )
+    return training.model
+
+
+def _after(
+    old: Spectra, new: Spectra, target: str, season: str | None
+) -> tuple[Spectra, str | None]:
+    """The earlier table's rows below the new one's, and the column that tells their seasons."""
+    old, new = on_shared_bands(old, new)
+    name = new.column(target).name
+    earlier = old.fields.drop(columns=old.column(target).name).assign(**{name: old.numbers(target)})
+    fields = pd.concat(
+        [new.fields.assign(**{name: new.numbers(target)}), earlier], ignore_index=True
+    )
+    stacked = Spectra(new.name, fields, new.wavelengths, np.vstack([new.values, old.values]))
+    is_new = np.arange(len(fields)) < len(new.values)
+    stated = origins(stacked, season or "")
+    clues = stated[["season"] if season else ["flight", "date"]].sum(axis=1)
+    if set(clues[is_new]).isdisjoint(clues[~is_new]) and (clues != "").all():
+        return stacked, season
+    labels = np.where(is_new, "new", ("earlier " + clues).str.strip())
+    return replace(stacked, fields=fields.assign(uavhsi_season=labels)), "uavhsi_season"
+
+
+def _through_one_camera(spectra: Spectra, new: Bools) -> Spectra:
+    """With the other rows carried to the new season's bands, if they have bands of their own."""
+    present = [~np.isnan(spectra.values[rows]).all(axis=0) for rows in (~new, new)]
+    if new.all() or np.array_equal(*present):
+        return spectra
+    old, recent = on_shared_bands(
+        spectra.rows(~new).columns(present[0]), spectra.rows(new).columns(present[1])
+    )
+    values = np.empty((len(new), len(recent.wavelengths)))
+    values[~new] = old.values
+    values[new] = recent.values
+    fields = spectra.fields.drop(columns=WIDTHS, errors="ignore")
+    fields = fields.assign(**widths_column(recent.wavelengths, recent.fwhm))
+    return Spectra(spectra.name, fields, recent.wavelengths, values)
