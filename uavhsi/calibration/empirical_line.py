@@ -191,6 +191,8 @@ def _panel_rows(reading: Reading, panels: Panels, sets: list[Bools]) -> list[dic
         error = (found - panels.known[panel])[np.isfinite(found)]
         if len(error):
             row |= {"bias": float(error.mean()), "rmse": float(np.sqrt(np.mean(error**2)))}
+        if panels.stated:
+            row["stated"] = panels.stated[panel]
         rows.append(row | {"outline": panels.shapes[panel].wkt})
     return rows
 

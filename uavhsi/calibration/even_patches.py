@@ -20,8 +20,10 @@ _LARGEST = 6.0
 #: Pixels whose whole neighbourhood lies on the patch. Nine make a panel five pixels wide.
 _FEWEST_PIXELS = 8
 #: Neighbours on a panel differ by less than this share of its brightness plus the scene's. The
-#: stricter figure parts a panel from soil that is as bright; the looser one allows for noise.
-_ROUGHNESS = (0.025, 0.07)
+#: looser figures allow for noise, and the stricter ones part a panel from soil that is as bright.
+_ROUGHNESS = (0.15, 0.06, 0.025)
+#: Patches in one place are the same one if their values differ by less than this share.
+_SAME_VALUE = 0.05
 #: A patch fills this much of the rectangle around it, whose sides differ by less than the factor.
 _LEAST_FILL = 0.75
 _LONGEST = 3.0
@@ -58,9 +60,15 @@ def even_patches(strip: Strip, track: Track) -> list[Patch]:
         for limit in _ROUGHNESS:
             for at in _compact(roughness < limit, step * track.pixel):
                 patch = _patch(strip, track, rows[at[0]], cols[at[1]], step, roughness[at].mean())
-                if all(abs(patch.centre - own.centre) > own.side / 2 for own in patches):
+                if not any(_is_part(patch, own) for own in patches):
                     patches.append(patch)
     return sorted(patches, key=lambda patch: patch.roughness)[:_MOST_PATCHES]
+
+
+def _is_part(patch: Patch, whole: Patch) -> bool:
+    return abs(patch.centre - whole.centre) < 0.7 * whole.side and np.allclose(
+        patch.values, whole.values, rtol=_SAME_VALUE, atol=0, equal_nan=True
+    )
 
 
 def _roughness_of(strip: Strip, rows: Ints, cols: Ints) -> Floats:

@@ -13,7 +13,7 @@ import numpy as np
 import shapely
 import shapely.affinity
 
-from uavhsi.arrays import Floats
+from uavhsi.arrays import Array, Floats
 from uavhsi.calibration.even_patches import Patch, even_patches
 from uavhsi.calibration.known_reflectance import (
     Reflectances,
@@ -24,8 +24,9 @@ from uavhsi.calibration.known_reflectance import (
 from uavhsi.calibration.panel_line import LARGEST_MISS, fit_line, has_contrast, misfit
 from uavhsi.calibration.panels import Panels
 from uavhsi.calibration.tracks import Track, sound_bands, tracks_of
-from uavhsi.cube.arrays import Cubes, as_flight
+from uavhsi.cube.arrays import Cubes
 from uavhsi.cube.flight import Flight
+from uavhsi.cube.selections import Selection
 from uavhsi.cube.strip import Strip
 from uavhsi.errors import CalibrationError, listing
 from uavhsi.findings import notice
@@ -85,12 +86,30 @@ def find_panels(cube: Cubes, values: Reflectances) -> "GeoDataFrame":
     >>> uavhsi.find_panels("sample_cubes/flight.hdr", [4, 22, 55])["panel"].tolist()
     ['4%', '22%', '55%']
     """
+    flight = Selection.of(cube).flight
+    panels = panels_in(flight, values)
+    return _as_table(panels.labels, panels.stated, panels.shapes, flight)
+
+
+def found_outlines(cube: Cubes) -> "GeoDataFrame | None":
+    """The same table from a result of `calibrate`, if it found its panels itself."""
+    flight = Selection.of(cube).flight
+    rows = flight.report.panels if flight.report else []
+    found = {row["panel"]: row for row in rows if "stated" in row}
+    if not found:
+        return None
+    shapes = shapely.from_wkt([row["outline"] for row in found.values()])
+    return _as_table(list(found), [row["stated"] for row in found.values()], shapes, flight)
+
+
+def _as_table(
+    labels: list[str], stated: list[float | str], shapes: Array, flight: Flight
+) -> "GeoDataFrame":
     import geopandas
 
-    flight = as_flight(cube)
-    panels = panels_in(flight, values)
-    fields = {"panel": panels.labels, "reflectance": panels.stated}
-    return geopandas.GeoDataFrame(fields, geometry=list(panels.shapes), crs=flight.grid.crs)
+    alike = len(set(map(type, stated))) == 1  # a field of a vector file holds one type
+    fields = {"panel": labels, "reflectance": stated if alike else list(map(str, stated))}
+    return geopandas.GeoDataFrame(fields, geometry=list(shapes), crs=flight.grid.crs)
 
 
 def panels_in(flight: Flight, values: Reflectances) -> Panels:

@@ -8,7 +8,7 @@ from uavhsi.cli import options as o
 from uavhsi.cli import printing
 from uavhsi.cli.options import option
 from uavhsi.errors import InputError
-from uavhsi.io.outputs import check_output
+from uavhsi.io.outputs import check_distinct, check_output
 
 Settings = dict[str, Any]
 
@@ -77,13 +77,20 @@ def calibrating(
     return locals()
 
 
-def flight_of(cubes: list[str], opening: dict[str, Any], calibrating: dict[str, Any]) -> Any:
+def flight_of(cubes: list[str], opening: Settings, calibrating: Settings) -> Any:
+    """The flight, calibrated if any option asks for it."""
+    # These only qualify what is done. A dark of 0 equals False, and still asks for a calibration.
+    qualifiers = ("align", "same_light", "feather")
+    steps = [value for name, value in calibrating.items() if name not in qualifiers]
+    if any(value is not None and value is not False for value in steps):
+        return _calibrated(cubes, opening, calibrating)
+    return uavhsi.open_flight(cubes, feather=calibrating["feather"], **opening)
+
+
+def _calibrated(cubes: list[str], opening: Settings, calibrating: Settings) -> Any:
     settings = dict(calibrating)
     flight = uavhsi.open_flight(cubes, feather=settings.pop("feather"), **opening)
-    # These two only qualify a calibration. A dark of 0 equals False, and still asks for one.
-    steps = [value for name, value in settings.items() if name not in ("align", "same_light")]
-    asked = any(value is not None and value is not False for value in steps)
-    return uavhsi.calibrate(flight, **settings) if asked else flight
+    return uavhsi.calibrate(flight, **settings)
 
 
 def calibrate(
@@ -91,38 +98,64 @@ def calibrate(
     opening: Settings,
     calibrating: Settings,
     output: Annotated[
-        Path | None, option("The cube to write: .tif, or .hdr for ENVI.", "FILE", "--output", "-o")
+        Path | None,
+        option("The cube to write: .tif, .hdr for ENVI, .zarr or .nc.", "FILE", "--output", "-o"),
     ] = None,
     save_calibration: Annotated[
         Path | None, option("Store the calibration, for --calibration.", "FILE")
     ] = None,
     report: Annotated[
-        Path | None,
-        option("Write tables of the fit to panels, overlaps and control points.", "DIR"),
+        Path | None, option("Write tables and pictures of how well it went.", "DIR")
     ] = None,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Write reflectance. The other commands take the same options, and need no such file."""
-    if not (output or save_calibration or report):
+    first_output = output or save_calibration
+    if not (first_output or report):
         raise InputError("There is nothing to write. Give -o, --save-calibration or --report.")
-    flight = flight_of(cubes, opening, calibrating)
-    tables = (
-        {}
-        if report is None
-        else {
-            report / f"{subject}.csv": uavhsi.calibration_report(flight).table(subject)
-            for subject, rows in vars(uavhsi.calibration_report(flight)).items()
-            if rows
+    flight = _calibrated(cubes, opening, calibrating)
+    results = {}
+    if report:
+        results = {report / name: result for name, result in _report(flight).items()}
+    elif first_output and calibrating["panel_values"]:
+        # Panels that were found by themselves must be there to be checked.
+        results = {
+            first_output.with_name(f"{first_output.stem}-{name}"): result
+            for name, result in _found_panels(flight).items()
         }
-    )
-    for path in filter(None, [save_calibration, *tables]):
+    check_distinct(output, save_calibration, *results)
+    for path in filter(None, [save_calibration, *results]):
         check_output(path, overwrite, flight.files)
     if output:
         printing.wrote(uavhsi.write_cube(flight, output, overwrite=overwrite))
     if save_calibration:
         printing.wrote(uavhsi.save_calibration(flight, save_calibration, overwrite=overwrite))
-    for path, table in tables.items():
-        printing.wrote(uavhsi.write_table(table, path, overwrite=overwrite))
+    for path, result in results.items():
+        write = uavhsi.save_figure if path.suffix == ".png" else uavhsi.write_table
+        printing.wrote(write(result, path, overwrite=overwrite))
+
+
+def _report(flight: Any) -> dict[str, Any]:
+    """Tables and figures by the names of their files."""
+    from uavhsi.report.calibration_figures import calibration_figures
+
+    tables = uavhsi.calibration_report(flight).tables()
+    return (
+        {f"{subject}.csv": table for subject, table in tables.items()}
+        | _found_panels(flight)
+        | {f"{name}.png": figure for name, figure in calibration_figures(flight).items()}
+    )
+
+
+def _found_panels(flight: Any) -> dict[str, Any]:
+    from uavhsi.calibration.panel_search import found_outlines
+
+    outlines = found_outlines(flight)
+    if outlines is None:
+        return {}
+    # GeoJSON is always in longitude and latitude, which a cube without a CRS cannot give.
+    name = "panels.geojson" if outlines.crs else "panels.gpkg"
+    return {name: outlines, "panels.png": uavhsi.figures.panel_outlines(flight)}
 
 
 COMMANDS = (calibrate,)

@@ -1,5 +1,6 @@
 """Every figure, as ``uavhsi.figures``: matplotlib figures, with their ``numbers`` as a table."""
 
+from uavhsi.report.calibration_figures import corrections, panel_outlines
 from uavhsi.report.data_figures import (
     calibration,
     correlation_maps,
@@ -33,11 +34,13 @@ from uavhsi.report.score_figures import (
 __all__ = [
     "band_regions",
     "calibration",
+    "corrections",
     "correlation_maps",
     "correlations",
     "feature_correlations",
     "index_surface",
     "losses",
+    "panel_outlines",
     "predictions",
     "rmse_against_rpd",
     "sample_coverage",
