@@ -9,6 +9,7 @@ import uavhsi
 from uavhsi.cli import options as o
 from uavhsi.cli import printing
 from uavhsi.cli.calibration import flight_of
+from uavhsi.cli.cubes import Camera, Fwhm
 from uavhsi.cli.models import described_model
 from uavhsi.cli.options import option
 from uavhsi.errors import InputError
@@ -174,6 +175,27 @@ def propose(
         printing.wrote(uavhsi.write_table(found, path, overwrite=overwrite))
 
 
+def carry(
+    source: Annotated[str, Argument(metavar="MODEL|TABLE", help="A model or a spectra table.")],
+    output: o.Output,
+    like: Annotated[
+        str | None, option("The cube or spectra table whose bands to take.", "CUBE|TABLE")
+    ] = None,
+    camera: Camera = None,
+    wavelengths: Annotated[str | None, option("Or else the band centres, in nm.", "LIST")] = None,
+    fwhm: Fwhm = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Carry a model or a spectra table to another camera's bands, and say what was lost."""
+    check_output(output, overwrite, [source, like, wavelengths, fwhm])
+    carried = uavhsi.carry(source, like, camera=camera, wavelengths=wavelengths, fwhm=fwhm)
+    if isinstance(carried, uavhsi.Model):
+        print(described_model(uavhsi.info(carried)))
+        printing.wrote(carried.save(output, overwrite=overwrite))
+    else:
+        printing.wrote(uavhsi.write_table(carried, output, overwrite=overwrite))
+
+
 def combine(
     formula: Annotated[str, Argument(help='Such as "mass*concentration".')],
     term: Annotated[
@@ -233,4 +255,4 @@ def uptake(
     printing.wrote(uavhsi.save_results(found, output, overwrite=overwrite, inputs=[table, second]))
 
 
-COMMANDS = (propose, simulate, sensitivity, hybrid, combine, uptake)
+COMMANDS = (propose, carry, simulate, sensitivity, hybrid, combine, uptake)

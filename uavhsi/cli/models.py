@@ -1,13 +1,10 @@
-"""Commands that train models, apply them, and carry them to other cameras."""
+"""Commands that train and apply models."""
 
 from typing import Annotated, Any
-
-from typer import Argument
 
 import uavhsi
 from uavhsi.cli import options as o
 from uavhsi.cli import printing
-from uavhsi.cli.cubes import Camera, Fwhm
 from uavhsi.cli.options import option, table_of
 from uavhsi.errors import listing
 from uavhsi.io.outputs import check_output
@@ -119,27 +116,6 @@ def predict(
     printing.wrote(path, f"{len(result)} rows")
 
 
-def carry(
-    source: Annotated[str, Argument(metavar="MODEL|TABLE", help="A model or a spectra table.")],
-    output: o.Output,
-    like: Annotated[
-        str | None, option("The cube or spectra table whose bands to take.", "CUBE|TABLE")
-    ] = None,
-    camera: Camera = None,
-    wavelengths: Annotated[str | None, option("Or else the band centres, in nm.", "LIST")] = None,
-    fwhm: Fwhm = None,
-    overwrite: o.Overwrite = False,
-) -> None:
-    """Carry a model or a spectra table to another camera's bands, and say what was lost."""
-    check_output(output, overwrite, [source, like, wavelengths, fwhm])
-    carried = uavhsi.carry(source, like, camera=camera, wavelengths=wavelengths, fwhm=fwhm)
-    if isinstance(carried, uavhsi.Model):
-        print(described_model(uavhsi.info(carried)))
-        printing.wrote(carried.save(output, overwrite=overwrite))
-    else:
-        printing.wrote(uavhsi.write_table(carried, output, overwrite=overwrite))
-
-
 def described_model(model: dict[str, Any]) -> str:
     training = model["training"]
     tuned = (
@@ -198,4 +174,4 @@ def _bands(selected: list[float], count: int) -> str:
     return text
 
 
-COMMANDS = (train, predict, carry)
+COMMANDS = (train, predict)

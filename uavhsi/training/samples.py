@@ -94,7 +94,7 @@ class _Sieve:
         self.kinds[rows] = kind
         self.reasons[rows] = why.replace("have ", "has ", 1).replace("lack ", "lacks ", 1)
         notice(
-            "rows_left_out",
+            "rows_unmeasured" if kind == "no_target" else "rows_left_out",
             f"{self.name}: {rows.sum()} rows {why}, and are left out.",
             severity=severity,
             subject=self.target,
