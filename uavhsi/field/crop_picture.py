@@ -1,6 +1,6 @@
 """How much crop stands at each place of a trial, on a picture that is square with its plots."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -68,6 +68,14 @@ class CropPicture:
         pixels = np.moveaxis((places - self.start) / self.step - 0.5, -1, 0)
         return map_coordinates(self.values, pixels, order=1, cval=np.nan)
 
+    def without_extremes(self) -> "CropPicture":
+        """So that one green plot in a ripe trial, or a panel, does not outweigh all the rest."""
+        known = self.values[::3, ::3]
+        known = known[np.isfinite(known)]
+        if len(known) == 0:
+            return self
+        return replace(self, values=self.values.clip(*np.quantile(known, [0.02, 0.95])))
+
     def profiles(self, lattice: Lattice, axis: int, lines: Ints | slice = slice(None)) -> Profiles:
         """A profile through each range (axis 0) or each row (axis 1), or through some of them."""
         values = self.values if axis else self.values.T
@@ -88,18 +96,14 @@ class CropPicture:
         """(ranges, rows, moves): how much more crop a plot so moved has than its two alleys."""
         profiles = self.profiles(lattice, axis)
         centres = lattice.places().swapaxes(0, axis)[..., axis, None] + moves
-        alley = alley_width(lattice.size[axis], lattice.pitch[axis])
+        # Plots that touch are still parted by a thin line of shade.
+        alley = max(lattice.pitch[axis] - lattice.size[axis], 0.1 * lattice.pitch[axis])
         low = centres - (lattice.pitch[axis] - alley) / 2
         high = centres + (lattice.pitch[axis] - alley) / 2
         beside = (profiles.mean(low - alley, low) + profiles.mean(high, high + alley)) / 2
         contrast = profiles.mean(low, high) - beside
         contrast[np.isnan(contrast).any(axis=-1)] = np.nan
         return contrast.swapaxes(0, axis)
-
-
-def alley_width(size: float, pitch: float) -> float:
-    """Plots that touch are still parted by a thin line of shade."""
-    return max(pitch - size, 0.1 * pitch)
 
 
 def standard_errors(values: Floats) -> float:

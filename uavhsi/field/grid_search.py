@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from uavhsi.arrays import Bools, Floats
-from uavhsi.field.crop_picture import BARE, CropPicture, Profiles, alley_width, standard_errors
-from uavhsi.field.lattice import Lattice
+from uavhsi.field.crop_picture import BARE, CropPicture, Profiles, standard_errors
+from uavhsi.field.lattice import Lattice, extent_of
 
 #: How many metres off the corners may be, which is about what a phone's receiver manages.
 REACH = 3.0
@@ -30,12 +30,14 @@ def search_grid(picture: CropPicture, start: Lattice) -> tuple[Lattice, Bools]:
 
     Where they do not, the grid stays as it is on that axis.
     """
+    picture = picture.without_extremes()
     clear = np.zeros(2, bool)
     found = start
     for axis in np.argsort(-start.pitch):  # wide alleys first, as they are the surer
         tried = _search_axis(picture, found, axis)
         contrast = picture.contrasts(tried, axis, np.zeros(1))
-        clear[axis] = standard_errors(contrast) > _CLEAR
+        # The root keeps a few lush neighbours from drowning what most plots say.
+        clear[axis] = standard_errors(np.sign(contrast) * np.sqrt(np.abs(contrast))) > _CLEAR
         if clear[axis]:
             found = _slid_by_whole_plots(picture, tried, axis)
     return found, clear
@@ -48,23 +50,23 @@ def _search_axis(picture: CropPicture, lattice: Lattice, axis: int) -> Lattice:
     chosen = np.unique(np.linspace(0, lines - 1, _LINES).round().astype(int))
     profiles = picture.profiles(lattice, axis, chosen)
     moves = _MOVES * pitch
-    along_line = np.linspace(0, 1, count) if count > 1 else np.array([0.5])
+    start = moves[:, None, None]
+    end = moves[None, :, None] + lattice.extent[axis]
     best_fit = -np.inf
     best = lattice
-    for size in _FILLS * pitch:
-        first = moves[:, None, None] + size / 2
-        last = moves[None, :, None] + lattice.extent[axis] - size / 2
-        centres = first + (last - first) * along_line
+    for fill in _FILLS:
+        pitches = np.maximum(end - start, pitch / 4) / (count - 1 + fill)
+        centres = start + pitches * (np.arange(count) + fill / 2)
         centres = np.broadcast_to(centres, (len(chosen), *centres.shape))
-        fits = _explained(profiles, centres, size, pitch)
-        fit, corner_moves = _best_corners(fits, chosen / max(lines - 1, 1))
+        fits = _explained(profiles, centres, pitches, fill)
+        fit, shares = _best_corners(fits, chosen / max(lines - 1, 1))
         if fit > best_fit:
             corners = lattice.corners.copy()
-            corners[_LINE_ENDS[axis], axis] += corner_moves * pitch
-            sides = lattice.size.copy()
-            sides[axis] = size
+            corners[_LINE_ENDS[axis], axis] += shares * pitch
+            size = lattice.size.copy()
+            size[axis] = fill * extent_of(corners)[axis] / (count - 1 + fill)
             best_fit = fit
-            best = replace(lattice, corners=corners, size=sides)
+            best = replace(lattice, corners=corners, size=size)
     return best
 
 
@@ -85,13 +87,14 @@ def _best_corners(fits: Floats, shares: Floats) -> tuple[float, Floats]:
     return total.max(), _MOVES[[starts[0], ends[0], starts[1], ends[1]]]
 
 
-def _explained(profiles: Profiles, centres: Floats, size: float, pitch: float) -> Floats:
+def _explained(profiles: Profiles, centres: Floats, pitches: Floats, fill: float) -> Floats:
     """The variance along a line that a level for each plot, and one for all alleys, explains.
 
     Plots that differ from their neighbours thus help, and one that failed does no harm.
     """
     tiny = 1e-9
-    half = (pitch - alley_width(size, pitch)) / 2
+    half = fill * pitches / 2
+    pitch = pitches[..., 0]
     crop, seen = profiles.between(centres - half, centres + half)
     all_crop, all_seen = profiles.between(centres[..., 0] - pitch / 2, centres[..., -1] + pitch / 2)
     above_mean = crop - (all_crop / (all_seen + tiny))[..., None] * seen

@@ -8,29 +8,11 @@ import pandas as pd
 from uavhsi.errors import InputError, listing
 from uavhsi.findings import notice
 from uavhsi.io.tables import cells
-from uavhsi.io.tables.reading import (
-    SPREADSHEETS,
-    Table,
-    _rows,
-    _separator,
-    sheet_as_text,
-    source_file,
-    table_name,
-)
+from uavhsi.io.tables.reading import Table, read_cells, source_file, table_name
 from uavhsi.io.tables.vectors import VECTOR_SUFFIXES
-from uavhsi.io.text import existing_file, read_text
 
 _NUMBERED = re.compile(r"(\D*)(\d{1,15})")
 _AXIS = re.compile(r"range|rng|row|col|column|pass|tier")
-
-
-def read_cells(table: Table) -> list[list[str]]:
-    path = existing_file(source_file(table) or "", 2**30)
-    if path.suffix.lower() in SPREADSHEETS:
-        part = str(table).rpartition("#")[2] if str(path) != str(table) else None
-        return _rows(sheet_as_text(path, part).splitlines(True), "\t")[0]
-    lines = read_text(path, 2**30).splitlines(True)
-    return _rows(lines, _separator(lines[:60]))[0]
 
 
 def read_plot_map(layout: Table) -> pd.DataFrame | None:

@@ -19,7 +19,8 @@ from uavhsi.field.lattice import Lattice, extent_of, regular_lattice
 from uavhsi.field.snapping import Fit, fit_to_crop, snapped
 from uavhsi.findings import notice
 from uavhsi.io.tables import cells
-from uavhsi.io.tables.joins import id_column, join_lab
+from uavhsi.io.tables.ids import id_column
+from uavhsi.io.tables.joins import join_lab
 from uavhsi.io.tables.places import read_places, stated_shapes
 from uavhsi.io.tables.reading import Table, read_table, table_name
 
