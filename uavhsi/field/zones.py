@@ -1,0 +1,328 @@
+"""From a trait map to a prescription: zones of whole cells, each with the rate that the user set."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import shapely
+from affine import Affine
+from rasterio.features import rasterize
+from rasterio.features import shapes as traced
+from scipy import ndimage
+
+from uavhsi.arrays import Array, Bools, Floats, Ints
+from uavhsi.errors import InputError
+from uavhsi.field.field_outline import (
+    Overview,
+    Tramlines,
+    field_mask,
+    find_tramlines,
+    longest_side_angle,
+    outline_of,
+    read_overview,
+)
+from uavhsi.field.ground import Ground, apply, moved
+from uavhsi.field.zonal import Map
+from uavhsi.field.zonal import _opened as opened_map
+from uavhsi.findings import notice
+from uavhsi.io.rasters.raster import Raster
+from uavhsi.io.tables.places import read_places
+from uavhsi.io.tables.reading import Table
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+Numbers = str | Sequence[float]
+
+#: A thousand hectares in cells of 3 m.
+MAX_CELLS = 1_200_000
+MAX_CLASSES = 100
+_CLASSES = 3
+_HECTARE = 10_000
+#: A cell with less than this share of the usual cell's pixels takes its neighbour's value.
+_ENOUGH = 0.2
+#: Cells are centred on tramlines if those keep step with the cells this well, from 0 to 1.
+_IN_STEP = 0.6
+
+
+def prescription_zones(
+    trait_map: Map,
+    cell: float,
+    *,
+    rates: Numbers | None = None,
+    classes: int | None = None,
+    breaks: Numbers | None = None,
+    boundary: Table | None = None,
+    angle: float | None = None,
+    crs: object = None,
+) -> "GeoDataFrame":
+    """Turn a map into zones for a spreader or a sprayer, with the rates that you give.
+
+    Parameters
+    ----------
+    trait_map : path or DataArray
+        Its first band is used.
+    cell : float
+        The implement's width in metres, which is the side of each cell.
+    rates : str or list of float, optional
+        The product for each hectare, from the lowest class of the map to the highest.
+    classes : int, optional
+        How many classes there are, if there are no rates yet. The default is three.
+    breaks : str or list of float, optional
+        The map's values between the classes. By default, classes have equal areas.
+    boundary : table or path, optional
+        Polygons of the ground to treat. By default it is all within the outer edge of the map's
+        values, with its tramlines and bare patches.
+    angle : float, optional
+        The driving direction in degrees clockwise from north. By default it is that of the
+        tramlines, or else of the field's longer side.
+    crs : str or int, optional
+        The CRS of the boundary, if its file does not say.
+
+    Returns
+    -------
+    geopandas.GeoDataFrame
+        In WGS 84, with a row for each patch of a zone, as one polygon without holes. It has
+        ``zone`` (from 1), the map's ``mean``, ``rate``, ``area_ha``, and ``product``, which is
+        rate times area.
+
+    Examples
+    --------
+    >>> zones = uavhsi.prescription_zones("sample_cubes/truth.tif", 3, rates=[120, 100, 80])
+    >>> zones.groupby("zone")["rate"].first().tolist()
+    [120.0, 100.0, 80.0]
+    """
+    import geopandas
+
+    if not 0 < cell < np.inf:
+        raise InputError(f"`cell=` must be the implement's width in metres, not {cell}.")
+    if angle is not None and not np.isfinite(angle):
+        raise InputError(f"`angle=` must be degrees from north, not {angle}.")
+    amounts, limits = _classes(rates, classes, breaks)
+    raster = opened_map(trait_map)[0]
+    if raster.grid.crs is None:
+        raise InputError(f"{raster.name} has no CRS, so no terminal could place its zones.")
+    ground = Ground.of(raster.grid)
+    overview = read_overview(raster, ground)
+    field, outline = _field(raster, overview, ground, boundary, crs)
+    tramlines = find_tramlines(overview, field) if angle is None else None
+    if angle is None:
+        angle = longest_side_angle(outline) if tramlines is None else tramlines.angle
+
+    to_cells, shape = _cells(outline, cell, angle, tramlines)
+    if cell < overview.step:
+        raise InputError(
+            f"Cells of {cell:g} m are finer than {raster.name} is read ({overview.step:.2f} m). "
+            "Give the implement's width as `cell=`."
+        )
+    values, areas, borrowed = _cell_values(overview, field, to_cells, shape)
+    if limits is None:
+        limits = _equal_areas(values, areas, len(amounts), raster.name)
+    zones = np.searchsorted(limits, values, side="right").astype(np.int32)
+    numbers, patches = _patches(zones, moved(outline, to_cells))
+
+    hectares = shapely.area(patches) * cell**2 / _HECTARE
+    table = pd.DataFrame(
+        {
+            "zone": numbers + 1,
+            "mean": _patch_means(patches, values, zones, numbers),
+            "rate": amounts[numbers],
+            "area_ha": hectares.round(5),
+            "product": (amounts[numbers] * hectares).round(3),
+        }
+    )
+    along = "the tramlines" if tramlines else "the field"
+    notice(
+        "zones_made",
+        f"{hectares.sum():.2f} ha are cut into cells of {cell:g} m along {along}, {angle:.1f}° "
+        f"from north. The classes part at {', '.join(f'{limit:.4g}' for limit in limits)}.",
+        subject=raster.name,
+        hectares=hectares.sum(),
+        angle=angle,
+    )
+    _report_borrowed(areas[borrowed].sum() / _HECTARE, hectares.sum(), raster.name)
+    shapes = ground.in_crs(moved(patches, ~to_cells))
+    return geopandas.GeoDataFrame(table, geometry=shapes, crs=ground.crs).to_crs(4326)
+
+
+def zone_totals(zones: pd.DataFrame) -> pd.DataFrame:
+    """A row for each zone, from its patches."""
+    parts = zones.assign(mean=zones["mean"] * zones["area_ha"]).groupby("zone")
+    totals = parts[["mean", "area_ha", "product"]].sum(min_count=1)
+    totals["mean"] /= totals["area_ha"]
+    totals.insert(1, "rate", parts["rate"].first())
+    return totals.reset_index()
+
+
+def _classes(
+    rates: Numbers | None, classes: int | None, breaks: Numbers | None
+) -> tuple[Floats, Floats | None]:
+    """The rate of each class, and the values between the classes if the user gave them."""
+    amounts = None if rates is None else _numbers(rates, "`rates=120,100,80`")
+    limits = None if breaks is None else _numbers(breaks, "`breaks=42,48`")
+    if amounts is not None and (amounts < 0).any():
+        raise InputError("A rate cannot be negative.")
+    if limits is not None and (np.diff(limits) <= 0).any():
+        raise InputError("`breaks=` must rise from one to the next.")
+    stated = {
+        classes,
+        None if amounts is None else len(amounts),
+        None if limits is None else len(limits) + 1,
+    }
+    counts = sorted(count for count in stated if count is not None) or [_CLASSES]
+    if len(counts) > 1:
+        raise InputError(
+            f"The options ask for {' and '.join(map(str, counts))} classes. Give a rate for each "
+            "class, and one break fewer."
+        )
+    if not 2 <= counts[0] <= MAX_CLASSES:
+        raise InputError(f"A prescription has 2 to {MAX_CLASSES} classes, not {counts[0]}.")
+    return np.full(counts[0], np.nan) if amounts is None else amounts, limits
+
+
+def _numbers(given: Numbers, example: str) -> Floats:
+    try:
+        numbers = np.array(given.split(",") if isinstance(given, str) else given, float, ndmin=1)
+    except (TypeError, ValueError):
+        numbers = np.array([np.nan])
+    if not np.isfinite(numbers).all():
+        raise InputError(f"'{given}' is not a list of numbers like {example}.")
+    return numbers
+
+
+def _field(
+    raster: Raster, overview: Overview, ground: Ground, boundary: Table | None, crs: object
+) -> tuple[Bools, shapely.Geometry]:
+    """The ground to treat, as blocks of the overview and as an outline in the site's metres."""
+    if boundary is None:
+        field = field_mask(overview)
+        if not (overview.cover[field] > 0).any():
+            raise InputError(f"{raster.name} has no field of values in its first band.")
+        return field, outline_of(field, overview)
+    places = read_places(boundary, raster.grid, raster.name, crs)
+    polygons = shapely.make_valid(ground.in_metres(places.shapes))
+    outline = shapely.union_all(shapely.buffer(polygons, 0))
+    if outline.is_empty:
+        raise InputError(f"{places.name} must hold the field as a polygon.")
+    field = rasterize([outline], overview.cover.shape, transform=overview.transform) > 0
+    if not (overview.cover[field] > 0).any():
+        raise InputError(f"{raster.name} has no values within {places.name}.")
+    return field, outline
+
+
+def _cells(
+    outline: shapely.Geometry, cell: float, angle: float, tramlines: Tramlines | None
+) -> tuple[Affine, tuple[int, int]]:
+    """From the site's metres to columns and rows of cells, and how many rows and columns there are.
+
+    A column is one pass of the implement.
+    """
+    turned = Affine.scale(1 / cell) @ Affine.rotation(angle)
+    left, bottom, right, top = moved(outline, turned).bounds
+    if tramlines is not None:
+        phase = np.exp(2j * np.pi * apply(turned, tramlines.points)[:, 0]).mean()
+        if abs(phase) > _IN_STEP:
+            left -= (left - np.angle(phase) / (2 * np.pi) - 0.5) % 1
+    rows = int(np.ceil(top - bottom))
+    columns = int(np.ceil(right - left))
+    if rows * columns > MAX_CELLS:
+        raise InputError(
+            f"Cells of {cell:g} m would number {rows * columns:,}, and the limit is "
+            f"{MAX_CELLS:,}. Give the implement's width in metres as `cell=`."
+        )
+    return Affine.translation(-left, -bottom) @ turned, (rows, columns)
+
+
+def _cell_values(
+    overview: Overview, field: Bools, to_cells: Affine, shape: tuple[int, int]
+) -> tuple[Floats, Floats, Bools]:
+    """Each cell's mean, its square metres of field, and whether the mean is a neighbour's."""
+    columns, rows = np.floor(apply(to_cells, overview.centres(field))).astype(int).T
+    cells = np.ravel_multi_index((rows, columns), shape, mode="clip")
+    totals, cover, blocks = (
+        np.bincount(cells, weights, np.prod(shape)).reshape(shape)
+        for weights in (overview.totals[field], overview.cover[field], None)
+    )
+    usual = np.quantile(cover, 0.5, weights=cover, method="inverted_cdf")
+    borrowed = cover < _ENOUGH * usual
+    nearest = ndimage.distance_transform_edt(borrowed, return_distances=False, return_indices=True)
+    return totals[*nearest] / cover[*nearest], blocks * overview.step**2, borrowed
+
+
+def _equal_areas(values: Floats, areas: Floats, classes: int, name: str) -> Floats:
+    """The values that part the cells into classes of about one area, none of them empty."""
+    # Cells of one value differ in the last digits of their sums.
+    distinct, which = np.unique(values[areas > 0].astype(np.float32), return_inverse=True)
+    if len(distinct) < classes:
+        raise InputError(
+            f"{name} gives only {len(distinct)} different cells, too few for {classes} classes. "
+            "Give a smaller `cell=`, or fewer classes."
+        )
+    below = np.cumsum(np.bincount(which, areas[areas > 0]))[:-1] / areas.sum()
+    cuts = [-1]
+    for number in range(1, classes):
+        wanted = np.abs(below - number / classes).argmin()
+        cuts.append(int(np.clip(wanted, cuts[-1] + 1, len(below) - classes + number)))
+    last = np.array(cuts[1:])
+    return (distinct[last].astype(float) + distinct[last + 1]) / 2
+
+
+def _patches(zones: Ints, outline: shapely.Geometry) -> tuple[Ints, Array]:
+    """Each patch's class and polygon, in the units of cells, by class."""
+    shapely.prepare(outline)
+    found = []
+    for shape, zone in traced(zones):
+        patch = shapely.geometry.shape(shape)
+        if not outline.contains(patch):
+            patch = shapely.intersection(shapely.make_valid(patch), outline)
+        found += [(int(zone), part) for part in _without_holes(patch)]
+    found.sort(key=lambda pair: pair[0])
+    numbers, patches = zip(*found)
+    return np.array(numbers, np.int32), np.array(patches, object)
+
+
+def _without_holes(shape: shapely.Geometry) -> Iterator[shapely.Polygon]:
+    """Some terminals read a hole as another zone, so a patch is cut through each of its holes."""
+    for part in shapely.get_parts(shape):
+        if part.geom_type != "Polygon" or part.area < 1e-6:
+            continue
+        if not part.interiors:
+            yield part
+            continue
+        holes = shapely.bounds(shapely.get_rings(part)[1:])
+        first, _, last, _ = holes[holes[:, 0].argsort()[len(holes) // 2]]
+        # Between two passes where that is possible.
+        cut = np.ceil(first) if np.ceil(first) < last else (first + last) / 2
+        left, bottom, right, top = part.bounds
+        for side in ((left, cut), (cut, right)):
+            yield from _without_holes(part & shapely.box(side[0], bottom, side[1], top))
+
+
+def _patch_means(patches: Array, values: Floats, zones: Ints, numbers: Ints) -> Floats:
+    """The mean of the cells in each patch, each by the area that it has there."""
+    means = np.empty(len(patches))
+    for index, (patch, number) in enumerate(zip(patches, numbers)):
+        left, bottom = np.floor(patch.bounds[:2]).astype(int).clip(0)
+        right, top = np.ceil(patch.bounds[2:]).astype(int)
+        rows, columns = np.nonzero(zones[bottom:top, left:right] == number)
+        cells = shapely.box(left + columns, bottom + rows, left + columns + 1, bottom + rows + 1)
+        shapely.prepare(patch)
+        shares = shapely.contains(patch, cells).astype(float)
+        cut = shapely.overlaps(patch, cells) | ((shares == 0) & shapely.within(patch, cells))
+        shares[cut] = shapely.area(shapely.intersection(cells[cut], patch))
+        means[index] = np.average(values[bottom + rows, left + columns], weights=shares)
+    return means
+
+
+def _report_borrowed(borrowed: float, hectares: float, name: str) -> None:
+    share = borrowed / hectares
+    if share >= 0.01:
+        notice(
+            "zones_filled",
+            f"{borrowed:.2f} ha ({share:.0%}) have too few values in {name}, and take the rate of "
+            "the nearest cell. To leave a pond or a yard untreated, give the field as `boundary=`.",
+            severity="caution",
+            subject=name,
+            hectares=borrowed,
+        )
