@@ -101,4 +101,6 @@ def orchard(path, side=6, spacing=(7, 7), radius=2.2, pixel=0.2, grass=0.7, seed
 
 def overlaps(found, true):
     """Intersection over union."""
-    return shapely.area(shapely.intersection(found, true)) / shapely.area(shapely.union(found, true))
+    return shapely.area(shapely.intersection(found, true)) / shapely.area(
+        shapely.union(found, true)
+    )

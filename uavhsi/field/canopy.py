@@ -151,7 +151,9 @@ def _cues(features: Floats, known: Bools, points: Ints, smallest: float) -> Iter
     yield greenness  # over soil
     yield greenness + sunlit  # over soil and shade
     yield np.minimum(greenness + 1, np.minimum(sunlit + 1, rough))  # over smooth grass
-    yield np.minimum(sunlit + 1, standardised(reflected - features[1:-1].mean(axis=0)))  # pale grass
+    yield np.minimum(
+        sunlit + 1, standardised(reflected - features[1:-1].mean(axis=0))
+    )  # pale grass
     if len(points):
         surveyed = np.zeros(known.shape, bool)
         surveyed[*points.T] = True
@@ -213,7 +215,9 @@ def _fitted(features: Floats, inside: Bools, *outside: Bools) -> Any:
         PolynomialFeatures(2, include_bias=False),
         LogisticRegression(C=0.1, solver="newton-cholesky"),
     )
-    return classifier.fit(pixels[:, np.concatenate(chosen)].T.astype(float), np.repeat([1, 0], half))
+    return classifier.fit(
+        pixels[:, np.concatenate(chosen)].T.astype(float), np.repeat([1, 0], half)
+    )
 
 
 def _likelihood(classifier: Any, features: Floats) -> Floats:

@@ -16,9 +16,9 @@ from uavhsi.field.imagery import Imagery, flights_of
 from uavhsi.field.plots import inward
 from uavhsi.findings import notice
 from uavhsi.io.tables import cells
+from uavhsi.io.tables.coordinates import coordinate_columns
 from uavhsi.io.tables.ids import id_column
 from uavhsi.io.tables.places import Places, read_places
-from uavhsi.io.tables.coordinates import coordinate_columns
 from uavhsi.io.tables.reading import Table
 
 if TYPE_CHECKING:

@@ -11,6 +11,14 @@ from uavhsi.report.data_figures import (
     spectra,
     target_distribution,
 )
+from uavhsi.report.field_figures import (
+    crowns,
+    heritability,
+    plot_layout,
+    season_curves,
+    trial_means,
+    zones,
+)
 from uavhsi.report.model_figures import (
     index_surface,
     losses,
@@ -37,15 +45,19 @@ __all__ = [
     "corrections",
     "correlation_maps",
     "correlations",
+    "crowns",
     "feature_correlations",
+    "heritability",
     "index_surface",
     "losses",
     "panel_outlines",
+    "plot_layout",
     "predictions",
     "rmse_against_rpd",
     "sample_coverage",
     "score_grid",
     "scores",
+    "season_curves",
     "selection",
     "selection_frequency",
     "sensitivity",
@@ -57,4 +69,6 @@ __all__ = [
     "split_scores",
     "stress",
     "target_distribution",
+    "trial_means",
+    "zones",
 ]
