@@ -63,6 +63,21 @@ def model(table):
     return uavhsi.train(table, "SPAD", "trim+sg(window=19)+fd+cars+plsr")
 
 
+@pytest.fixture(scope="session")
+def drilled(tmp_path_factory):
+    """A small simulated season in drill rows: its folder, each date's flight, and the spectra."""
+    folder = uavhsi.simulate_season(tmp_path_factory.mktemp("season"), bands=60, strips=2)
+    flights = {
+        day.name: uavhsi.calibrate(uavhsi.open_flight(day / "*.hdr"), panels=day / "panels.geojson")
+        for day in sorted(folder.glob("2025-*"))
+    }
+    plots, lab = folder / "plots.geojson", folder / "ground.csv"
+    spectra = uavhsi.stack_tables(
+        *(uavhsi.extract(flights[day], plots, lab=lab, date=day, buffer=-0.15) for day in flights)
+    )
+    return folder, flights, spectra
+
+
 @pytest.fixture
 def cli(capsys, monkeypatch, tmp_path):
     """Run a command in a folder of its own. Gives what it printed, or its error as SystemExit."""

@@ -11,7 +11,8 @@ from contextlib import ExitStack, contextmanager
 from functools import lru_cache, partial
 from typing import Any, TypeVar
 
-from uavhsi.errors import InputError, need, notice
+from uavhsi.errors import InputError, need
+from uavhsi.findings import LOGGER
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
@@ -36,9 +37,21 @@ def threads() -> int:
 
 @contextmanager
 def computing(threads: int | None = None, scheduler: str | None = None) -> Iterator[None]:
-    """Within it, use at most so many `threads`, or the dask cluster at the address `scheduler`.
+    """Within it, use at most so many threads, or a dask cluster.
 
     A ``distributed.Client`` of your own is used without this.
+
+    Parameters
+    ----------
+    threads : int, optional
+        The limit for uavhsi and for the libraries under it. By default, every core.
+    scheduler : str, optional
+        The address of a dask scheduler.
+
+    Examples
+    --------
+    >>> with uavhsi.computing(threads=1):
+    ...     table = uavhsi.extract("sample_cubes/flight.hdr", "sample_cubes/samples.csv")
     """
     with ExitStack() as stack:
         if threads is not None:
@@ -155,8 +168,10 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
         def say(more: int) -> None:
             nonlocal spoke, done
             done += more
-            if (now := time.monotonic()) - spoke > _QUIET_SECONDS and done < total:
-                spoke, left = now, (now - started) * (total - done) / done
-                notice(f"{label}: {done / total:.0%} done, about {left / 60:.1f} minutes left.")
+            now = time.monotonic()
+            if now - spoke > _QUIET_SECONDS and done < total:
+                spoke = now
+                minutes = (now - started) * (total - done) / done / 60
+                LOGGER.warning(f"{label}: {done / total:.0%} done, {minutes:.1f} minutes left.")
 
         yield say

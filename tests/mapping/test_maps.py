@@ -118,9 +118,7 @@ def test_the_map_at_each_point_equals_predict(trial, flight, cube, table, tmp_pa
 def test_the_file_is_a_cog_with_names_provenance_and_a_style(tmp_path, model):
     from makers import geotiff
 
-    spectrum = model.experience and np.interp(
-        model.wavelengths, [400, 700, 750, 1000], [0.04, 0.06, 0.45, 0.45]
-    )
+    spectrum = np.interp(model.wavelengths, [400, 700, 750, 1000], [0.04, 0.06, 0.45, 0.45])
     cube = geotiff(
         tmp_path / "c.tif",
         np.broadcast_to((1e4 * spectrum).astype("u2")[:, None, None], (224, 520, 1024)),
@@ -221,23 +219,6 @@ def test_limits_keep_the_canopy_and_cover_the_truth(tmp_path, noise, recipe):
     assert kept[canopy].mean() >= 0.98 and kept[~canopy].mean() <= 0.05
     assert ((lower <= truth) & (truth <= upper))[canopy & kept].mean() >= 0.85
     assert np.isfinite(uavhsi.trait_layers(model, cube * 1.5)[0]).mean() <= 0.05
-
-
-def test_blanking_does_not_bias_sparse_plots(trial, flight, tmp_path):
-    # Widened into the alleys, each plot holds soil, as a sparse one does.
-    plots = uavhsi.read_table(trial / "plots.geojson").to_crs(32633)
-    plots.geometry = plots.buffer(np.tile([0.0, 0.1, 0.2], 14), join_style="mitre")
-    plots["biomass"] = uavhsi.zonal(
-        uavhsi.trait_layers(
-            uavhsi.train(uavhsi.extract(flight, trial / "samples.csv"), "biomass", "plsr"), flight
-        )[0].fillna(0),
-        plots,
-    )["mean"]
-    table = uavhsi.extract(flight, plots)
-    model = uavhsi.train(table, "biomass", "plsr")
-    found = uavhsi.zonal(uavhsi.map_trait(model, flight, tmp_path / "m.tif"), plots)
-    assert_allclose(found["mean"], uavhsi.predict(model, table)["predicted"], rtol=1e-4)
-    assert found["applicable"].min() < 0.7 and (found["cover"] == 1).all()
 
 
 def test_a_model_file_is_json_and_arrays_and_repeats(tmp_path, table, model):

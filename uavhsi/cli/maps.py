@@ -21,7 +21,11 @@ Basis = Annotated[
     Literal["leaf", "ground"] | None,
     option("A trait of the leaves, like SPAD, or of the ground area, like biomass."),
 ]
-Date = Annotated[str | None, option("The flight's date or season.", "TEXT")]
+Date = Annotated[str | None, option("The flight's date.", "TEXT")]
+Season = Annotated[
+    str | None,
+    option("The model's season that the flight belongs to, if it is not recognised.", "NAME"),
+]
 Plots = Annotated[str, option("The plots or crowns.", "FILE")]
 TableOutput = Annotated[
     Path, option(".gpkg, .geojson, .shp, .csv or .xlsx", "FILE", "--output", "-o")
@@ -54,6 +58,7 @@ def map(
         Path | None, option("The later flight's saved calibration.", "FILE")
     ] = None,
     date: Date = None,
+    season: Season = None,
     basis: Basis = None,
     mask: o.Mask = None,
     plain: Annotated[
@@ -98,6 +103,7 @@ def map(
             output,
             second=later,
             date=date,
+            season=season,
             basis=basis,
             mask=mask,
             plain=plain,
@@ -197,6 +203,7 @@ def plot_table(
             "TEXT",
         ),
     ] = None,
+    season: Season = None,
     samples: Annotated[
         str | None, option("The spectra table of the training, for the measured values.", "TABLE")
     ] = None,
@@ -227,6 +234,7 @@ def plot_table(
                 flight,
                 plots,
                 date=label or None,
+                season=season,
                 samples=samples,
                 basis=basis,
                 buffer=buffer,

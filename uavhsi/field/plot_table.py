@@ -12,6 +12,7 @@ from uavhsi.cube.coverage import cover, is_point
 from uavhsi.cube.flight import Flight
 from uavhsi.cube.pixels import State
 from uavhsi.engine.model import Model
+from uavhsi.engine.seasons import Reliability
 from uavhsi.field.extraction import buffers, report_statuses, share, statuses, trimmed
 from uavhsi.field.ground import Ground
 from uavhsi.field.measured import measured_in_plots
@@ -22,7 +23,7 @@ from uavhsi.io.rasters.grid import MAX_WINDOW
 from uavhsi.io.tables import cells
 from uavhsi.io.tables.places import Places, read_places
 from uavhsi.io.tables.reading import Table
-from uavhsi.io.tables.spectra_tables import Spectra, load_spectra
+from uavhsi.io.tables.spectra_tables import load_spectra
 from uavhsi.mapping.canopy import Basis, basis_of, crop_weights
 from uavhsi.mapping.sample_size import sample_pixels
 from uavhsi.mapping.traits import Models, bound, flights_of, load_models, reliability_on
@@ -38,6 +39,7 @@ def plot_table(
     *,
     second: Cubes | None = None,
     date: str | None = None,
+    season: str | None = None,
     samples: Table | None = None,
     basis: Basis | None = None,
     buffer: float | None = None,
@@ -62,7 +64,9 @@ def plot_table(
     second : cube, flight, path or pattern, optional
         The later flight, for a model that takes two dates.
     date : str, optional
-        The flight's date or season, for the ``date`` column.
+        The flight's date, for the ``date`` column. By default, the flight's name.
+    season : str, optional
+        As in `map_trait`.
     samples : table or path, optional
         The spectra table that the models were trained on. It supplies ``measured``.
     basis : {"leaf", "ground"}, optional
@@ -105,7 +109,16 @@ def plot_table(
         runs, beyond = cover(shapes, flight.grid, window)
         found = reader.values(runs, len(shapes))
         status = statuses(places.shapes, found.counts, beyond)
-        columns = _columns(model, flight, date, found, status, places, spectra, crs)
+        measured = shift = np.full(len(shapes), np.nan)
+        if spectra is not None:
+            measured, shift = measured_in_plots(model, spectra, flight, date, places, crs)
+        reliability = reliability_on(model, flight, date, season)
+        columns: dict[str, Any] = {
+            "date": date or flight.name,
+            "trait": model.target,
+            "unit": model.unit,
+        }
+        columns |= _columns(found, reliability, status, measured, shift, flight)
         report_statuses(columns["status"], f"{model.target} in {date or flight.name}")
         tables.append(cells.with_columns(places.table, columns))
     return pd.concat(tables, ignore_index=True)
@@ -143,42 +156,32 @@ def plot_buffer(polygons: Array) -> float:
 
 
 def _columns(
-    model: Model,
-    flight: Flight,
-    date: str | None,
     found: PlotValues,
+    reliability: Reliability,
     status: Array,
-    places: Places,
-    spectra: Spectra | None,
-    crs: object,
+    measured: Floats,
+    shift: Floats,
+    flight: Flight,
 ) -> dict[str, Any]:
-    reliability = reliability_on(model, flight, date)
     seen = found.counts[:, State.OK] > 0
     has_crop = found.crop >= NO_CROP_SHARE
     value = np.where(has_crop, found.value, np.nan)
     crop = found.crop * share(found.counts[:, State.OK], found.counts.sum(axis=1))
-    status = with_remark(status, ~seen & (status == "ok"), "no data")
     status = with_verdict(status, found.crop, found.alike, seen)
     status = with_remark(status, has_crop & np.isnan(value) & (status == "ok"), "no data")
     status = with_remark(status, np.isfinite(value), reliability.status)
-    half = np.nan
+    half = np.full(len(value), np.nan)
     if reliability.half_width is not None:
-        half = reliability.half_width(value, found.distance)  # type: ignore[assignment]
-    measured = shift = np.full(len(value), np.nan)
-    if spectra is not None:
-        measured, shift = measured_in_plots(model, spectra, flight, date, places, crs)
+        half = reliability.half_width(value, found.distance)
     return {
-        "date": date or flight.name,
-        "trait": model.target,
-        "unit": model.unit,
         "value": _rounded(value),
-        "lower": _rounded(np.maximum(value - half, model.least)),
+        "lower": _rounded(np.maximum(value - half, reliability.least)),
         "upper": _rounded(value + half),
         "measured": _rounded(measured),
         "cover": np.nan_to_num(crop).round(3),
         "strip": _strip_names(flight, found.strip),
         "status": status,
-        "held_out": _rounded(np.maximum(value + shift, model.least)),
+        "held_out": _rounded(np.maximum(value + shift, reliability.least)),
     }
 
 

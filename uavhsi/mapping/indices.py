@@ -28,11 +28,28 @@ def map_indices(
     resolution: float | None = None,
     overwrite: bool = False,
 ) -> Path:
-    """Write one band for each index, in one pass. The options are those of `map_trait`.
+    """Write a GeoTIFF with one band for each index, in one pass over the cube.
 
-    Args:
-        indices: Names such as ``NDVI``, formulas such as ``R800/R670``, or ``mine=R800/R670``.
-            ``all``, ``wheat`` and ``wetland`` stand for those of a set that the cube covers.
+    Parameters
+    ----------
+    cube : cube, flight, path or pattern
+        Reflectance.
+    indices : str or list of str
+        Names such as ``NDVI``, formulas such as ``R800/R670``, or ``mine=R800/R670``.
+        ``all``, ``wheat`` and ``wetland`` stand for those of a set that the cube covers.
+    output, mask, clip, to_crs, resolution, overwrite
+        As in `map_trait`.
+
+    Returns
+    -------
+    pathlib.Path
+        The map.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> uavhsi.map_indices(cube, ["NDVI", "R800/R670"], "indices.tif").name
+    'indices.tif'
     """
     flight = as_flight(cube)
     path = check_map_output(output, overwrite, [*flight.files, clip])
@@ -43,7 +60,24 @@ def map_indices(
 def index_layers(
     cube: Cubes, indices: str | Sequence[str], *, mask: str | None = None
 ) -> "DataArray":
-    """The layers of `map_indices` as a lazy (layer, y, x) array."""
+    """The layers of `map_indices` as a lazy array.
+
+    Parameters
+    ----------
+    cube, indices, mask
+        As in `map_indices`.
+
+    Returns
+    -------
+    xarray.DataArray
+        With the dimensions layer, y and x.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> float(uavhsi.index_layers(cube, "NDVI").max()) > 0.7
+    True
+    """
     return _layers(as_flight(cube), indices, mask).lazy()
 
 

@@ -20,8 +20,8 @@ from uavhsi.mapping.sample_size import cell_side, sample_pixels, window_side
 from uavhsi.mapping.screening import Screening, Values
 from uavhsi.mapping.survey import Survey, mean_over, survey_flight
 
-#: Of the model's own error: the most that a pixel model may have. It adds a sixth to the interval.
-TOLERANCE = 0.6
+#: Of the model's own error: the most that a pixel model may have. It adds a fifth to an interval.
+TOLERANCE = 0.7
 #: A model that was trained on single pixels is itself quick enough for a flight of so many.
 _SMALL_FLIGHT = 2**19
 #: So many of the windows most like the samples show how the crop's pixels vary.

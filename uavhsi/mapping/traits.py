@@ -43,6 +43,7 @@ def map_trait(
     *,
     second: Cubes | None = None,
     date: str | None = None,
+    season: str | None = None,
     basis: Basis | None = None,
     mask: str | None = None,
     plain: bool = False,
@@ -72,7 +73,10 @@ def map_trait(
     second : cube, flight, path or pattern, optional
         The later flight, for a model that takes two dates.
     date : str, optional
-        The flight's date or season, for a model whose samples did not come from `extract`.
+        The flight's date, for the map's tags, and to find its samples among a model's scans.
+    season : str, optional
+        The model's season that this flight belongs to. A flight that the samples were extracted
+        from is recognised without it.
     basis : {"leaf", "ground"}, optional
         Whether the trait is one of the leaves, like SPAD, or of the ground area, like biomass. By
         default, what was said in training, or else what the trait's name and unit suggest.
@@ -111,7 +115,9 @@ def map_trait(
     flight = flights_of(cube, second)
     inputs = [*flight.files, clip, *(model.path for model in models)]
     path = check_map_output(output, overwrite, inputs)
-    layers = _layers(models, flight, date, basis, mask, plain, keep_outside, window, surrogate)
+    layers = _layers(
+        models, flight, date, season, basis, mask, plain, keep_outside, window, surrogate
+    )
     sample = layers.write(path, clip, to_crs, resolution).sample
     sampled = {output.name: layer for output, layer in zip(layers.outputs, sample)}
     for name in sampled:
@@ -126,6 +132,7 @@ def trait_layers(
     *,
     second: Cubes | None = None,
     date: str | None = None,
+    season: str | None = None,
     basis: Basis | None = None,
     mask: str | None = None,
     plain: bool = False,
@@ -137,7 +144,7 @@ def trait_layers(
 
     Parameters
     ----------
-    model, cube, second, date, basis, mask, plain, keep_outside, window, surrogate
+    model, cube, second, date, season, basis, mask, plain, keep_outside, window, surrogate
         As in `map_trait`.
 
     Returns
@@ -154,7 +161,9 @@ def trait_layers(
     """
     models = load_models(model)
     flight = flights_of(cube, second)
-    return _layers(models, flight, date, basis, mask, plain, keep_outside, window, surrogate).lazy()
+    return _layers(
+        models, flight, date, season, basis, mask, plain, keep_outside, window, surrogate
+    ).lazy()
 
 
 def flights_of(cube: Cubes, second: Cubes | None) -> Flight:
@@ -179,9 +188,15 @@ def bound(model: Model, flight: Flight) -> Program:
     return program
 
 
-def reliability_on(model: Model, flight: Flight, date: str | None) -> Reliability:
+def reliability_on(
+    model: Model, flight: Flight, date: str | None, season: str | None
+) -> Reliability:
     found = model.reliability(
-        flight.wavelengths, flight=flight.fingerprint, date=date, sensor=flight.sensor
+        flight.wavelengths,
+        flight=flight.fingerprint,
+        date=date,
+        sensor=flight.sensor,
+        season=season or "",
     )
     if not found.sampled:
         text = f"{model.target} in {date or flight.name}: {found.status}."
@@ -207,6 +222,7 @@ def _layers(
     models: list[Model],
     flight: Flight,
     date: str | None,
+    season: str | None,
     basis: Basis | None,
     mask: str | None,
     plain: bool,
@@ -233,7 +249,7 @@ def _layers(
                 model,
                 program,
                 area,
-                reliability_on(model, flight, date),
+                reliability_on(model, flight, date, season),
                 flight,
                 condition,
                 basis=basis_of(model, basis),

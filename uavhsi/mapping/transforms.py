@@ -18,11 +18,25 @@ if TYPE_CHECKING:
 
 
 def transform_cube(cube: Cubes, transform: Any) -> "DataArray":
-    """A lazy cube of transformed spectra; or (layer, y, x), if the features are not bands.
+    """Apply a transform to every pixel of a cube, lazily.
 
-    Args:
-        transform: A recipe such as ``sg+fd``, or one that you have fitted on a table. In a recipe
-            that is not fitted, ``msc`` takes its reference from a sample of the cube.
+    Parameters
+    ----------
+    cube : cube, flight, path or pattern
+        The spectra.
+    transform : str or estimator
+        A recipe such as ``sg+fd``, or one that you have fitted on a table. In a recipe that is not
+        fitted, ``msc`` takes its reference from a sample of the cube.
+
+    Returns
+    -------
+    xarray.DataArray
+        A cube; or an array of layer, y and x, if the features are not bands.
+
+    Examples
+    --------
+    >>> uavhsi.transform_cube("sample_cubes/flight.hdr", "sg+snv").dims
+    ('wavelength', 'y', 'x')
     """
     flight = as_flight(cube)
     steps = steps_of(recipe(transform) if isinstance(transform, str) else transform)
