@@ -27,9 +27,9 @@ def texts():
         tree = ast.parse(path.read_text("utf-8"))
         docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
         for node in ast.walk(tree):
-            if isinstance(node, ast.Constant) and isinstance(node.value, str):
-                if node not in docstrings:
-                    yield path.relative_to(ROOT).as_posix(), node.value
+            is_text = isinstance(node, ast.Constant) and isinstance(node.value, str)
+            if is_text and node not in docstrings:
+                yield path.relative_to(ROOT).as_posix(), node.value
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
