@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from makers import smooth_spectra
 from numpy.testing import assert_allclose
 from sklearn.cross_decomposition import PLSRegression
@@ -14,6 +16,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import uavhsi
 from uavhsi.engine.affine import Affine
+from uavhsi.engine.distances import Kernels
 from uavhsi.engine.operation import run
 from uavhsi.estimators.regressors import lowering
 from uavhsi.training.pipelines import check_savable, steps_of
@@ -69,6 +72,18 @@ def test_kernels_whose_weights_cancel_keep_their_precision(kernel, tmp_path):
     saved = uavhsi.as_model(pipeline.fit(X, noisy)).save(tmp_path / "m.uavhsi")
     found = as_mapped(uavhsi.load_model(saved), X)
     assert_allclose(found, pipeline.predict(X), atol=2e-3 * Y.std())
+
+
+@given(st.floats(-5, -1), st.floats(-8, -2), st.floats(0.5, 30))
+def test_a_wide_kernel_is_as_good_in_single_precision(log_gamma, log_alpha, farther):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(80, 6))
+    y = np.sin(x[:, 0]) + random.normal(0, 0.3, 80)
+    ridge = KernelRidge(10**log_alpha, kernel="rbf", gamma=10**log_gamma).fit(x, y)
+    head = Kernels(x, ridge.dual_coef_, 10**log_gamma, 0.0, double=True)
+    pixels = random.normal(size=(6, 300)) * np.where(np.arange(300) < 100, farther, 1)
+    pixels = pixels.astype(np.float32)
+    assert_allclose(head(pixels)[0], ridge.predict(pixels.T.astype(float)), atol=5e-4, rtol=1e-4)
 
 
 def test_xgboost_on_scaled_integers():

@@ -1,5 +1,6 @@
 """Heads that compare a pixel with training samples: kernel machines and nearest neighbours."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,12 @@ from uavhsi.engine.operation import Operation, require, require_array
 
 #: Pairs of a sample and a pixel that are held at once, to stay in the second-level cache.
 _PAIRS = 2**17
+#: The series of ``(exp(−t) − 1 + t) / t²``, last term first. It is good to float32 up to the reach.
+_SERIES = tuple(np.float32((-1) ** power / math.factorial(power)) for power in range(13, 1, -1))
+_SERIES_REACH = 2.0
+#: The relative error of a float32 distance, and what it may cost of the predictions' spread.
+_ROUNDING = 2e-7
+_TOLERANCE = 2e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,30 +81,98 @@ class Kernels(_Compared, kind="kernels"):
     double: bool = False
 
     def __call__(self, x: Floats) -> Floats:
-        out = np.full((1, x.shape[1]), self.bias + self.weights.sum())
-        dtype = np.dtype("f8") if self.double else x.dtype
-        for run, squares in self.squared_distances(x, dtype):
-            if dtype == np.float32:
-                _sum_kernels(
-                    squares,
-                    np.float32(self.gamma),
-                    bool(self.matern),
-                    self.weights.astype(dtype),
-                    out[0, run],
-                )
-                continue
-            np.maximum(np.multiply(squares, self.gamma, out=squares), 0, out=squares)
-            d = np.sqrt(squares, out=squares) if self.matern else squares
-            out[0, run] += self.weights @ (
-                (1 + d) * np.expm1(-d) + d if self.matern else np.expm1(-d)
-            )
-        return out.astype(x.dtype, copy=False)
+        if x.dtype == np.float64 or (self.double and self.matern):
+            sums = self._in_double(x)
+        elif self.double:
+            sums = self._in_both(x)
+        else:
+            sums = self._in_single(x)
+        return (sums + (self.bias + self.weights.sum())).astype(x.dtype, copy=False)[None]
+
+    def _in_single(self, x: Floats) -> Floats:
+        sums = np.zeros(x.shape[1])
+        weights = self.weights.astype(np.float32)
+        for run, squares in self.squared_distances(x, x.dtype):
+            _sum_kernels(squares, np.float32(self.gamma), bool(self.matern), weights, sums[run])
+        return sums
+
+    def _in_double(self, x: Floats) -> Floats:
+        sums = np.empty(x.shape[1])
+        for run, squares in self.squared_distances(x, np.dtype("f8")):
+            squares *= self.gamma
+            np.maximum(squares, 0, out=squares)
+            if self.matern:
+                d = np.sqrt(squares, out=squares)
+                sums[run] = self.weights @ ((1 + d) * np.expm1(-d) + d)
+            else:
+                np.negative(squares, out=squares)
+                sums[run] = self.weights @ np.expm1(squares, out=squares)
+        return sums
+
+    def _in_both(self, x: Floats) -> Floats:
+        """A wide Gaussian kernel, whose weights cancel, at nearly the speed of float32.
+
+        With t = d², k − 1 is −t and a far smaller rest. The sum of the −t needs double precision,
+        but has a closed form. The rest can do without, except for pixels far from the samples.
+        """
+        x = np.ascontiguousarray(x)
+        line = self.weights @ self._lifted[np.dtype("f8")]
+        sums, norms = _lifted_dot(x, self._centre, -self.gamma * line)
+        far = norms > self._near_norm
+        if far.mean() > 0.5:
+            return self._in_double(x)
+        weights = self.weights.astype(np.float32)
+        for run, squares in self.squared_distances(x, x.dtype):
+            _sum_rests(squares, np.float32(self.gamma), weights, sums[run])
+        sums[far] = self._in_double(x[:, far])
+        return sums
+
+    @cached_property
+    def _near_norm(self) -> float:
+        """The squared distance from the samples' centre within which the rest is precise enough."""
+        spread = self._in_double(self.samples.T).std()
+        with np.errstate(all="ignore"):
+            largest_t = np.sqrt(_TOLERANCE * spread / (_ROUNDING * np.linalg.norm(self.weights)))
+            reach = np.sqrt(np.fmin(largest_t, _SERIES_REACH) / self.gamma)
+        radius = np.linalg.norm(self.samples - self._centre, axis=1).max()
+        return float(max(reach - radius, 0) ** 2)
 
     def width(self, inputs: int) -> int:
         require(len(require_array(self.weights, "f8", None)), "a kernel machine has no samples")
         require_array(self.samples, "f8", len(self.weights), inputs)
         require(require_array(np.array([self.gamma, self.bias]), "f8", 2)[0] >= 0, "a kernel grows")
         return 1
+
+
+@fusing_kernel
+def _lifted_dot(x: Floats, centre: Floats, line: Floats) -> tuple[Floats, Floats]:
+    """`line` times each lifted pixel in float64, and the pixel's squared distance from `centre`."""
+    sums = np.full(x.shape[1], line[-2])
+    norms = np.zeros(x.shape[1])
+    for feature in range(len(x)):
+        source = x[feature]
+        middle = centre[feature]
+        weight = line[feature]
+        for p in range(len(sums)):
+            value = source[p] - middle
+            sums[p] += weight * value
+            norms[p] += value * value
+    return sums + line[-1] * norms, norms
+
+
+@fusing_kernel
+def _sum_rests(squares: Floats, gamma: float, weights: Floats, out: Floats) -> None:
+    sums = np.zeros(len(out), np.float32)
+    for sample in range(len(squares)):
+        line = squares[sample]
+        weight = weights[sample]
+        for p in range(len(sums)):
+            t = gamma * line[p]
+            series = _SERIES[0]
+            for term in range(1, len(_SERIES)):
+                series = series * t + _SERIES[term]
+            sums[p] += weight * t * t * series
+    out += sums
 
 
 @fusing_kernel
@@ -165,10 +240,11 @@ def _nearest(distances: Floats, count: int) -> Ints:
                 old = held[p]
                 newcomer = label[p]
                 resident = holder[p]
-                held[p] = new if new < old else old
-                line[p] = old if new < old else new
-                holder[p] = newcomer if new < old else resident
-                label[p] = resident if new < old else newcomer
+                is_nearer = new < old
+                held[p] = new if is_nearer else old
+                line[p] = old if is_nearer else new
+                holder[p] = newcomer if is_nearer else resident
+                label[p] = resident if is_nearer else newcomer
     return who
 
 

@@ -11,7 +11,7 @@ from uavhsi.engine.jit import fusing_kernel, kernel
 from uavhsi.engine.operation import Operation, require, require_array
 from uavhsi.wavelengths import segments
 
-_RUN = 1024
+_RUN = 1024  # pixels whose running sums stay in the first-level cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,18 +27,31 @@ class ScatterCorrection(Operation, kind="scatter"):
 
     def __call__(self, x: Floats) -> Floats:
         x = np.ascontiguousarray(x)
-        unbiased, sums, bias = self._then
-        out = x.copy() if unbiased is None else unbiased(x)
-        _remove_scatter(
-            x, *self._slope, np.broadcast_to(sums, len(out)), np.broadcast_to(bias, len(out)), out
-        )
+        slope, level = self._slope
+        offset, gain, dot = _scatter(x, slope, level, self._single_row)
+        if self.then is None:
+            out = x.copy()
+            _correct(out, offset, gain, np.ones(len(x)), np.zeros(len(x)))
+            return out
+        out = dot[None] if len(self.then.bias) == 1 else self._unbiased(x)
+        _correct(out, offset, gain, self._row_sums, self.then.bias)
         return out
 
     @cached_property
-    def _then(self) -> tuple[Affine | None, Floats | float, Floats | float]:
-        if self.then is None:
-            return None, 1.0, 0.0
-        return Affine.of(self.then.matrix), self.then.matrix.sum(axis=1), self.then.bias
+    def _single_row(self) -> Floats:
+        """The weights of a linear model, which is applied in the pass that finds a and b."""
+        if self.then is None or len(self.then.bias) > 1:
+            return np.empty(0)
+        return self.then.matrix.toarray()[0]
+
+    @cached_property
+    def _unbiased(self) -> Affine:
+        assert self.then is not None
+        return Affine.of(self.then.matrix)
+
+    @cached_property
+    def _row_sums(self) -> Floats:
+        return self._unbiased.matrix.sum(axis=1)
 
     @cached_property
     def _slope(self) -> tuple[Floats, float]:
@@ -63,41 +76,62 @@ class ScatterCorrection(Operation, kind="scatter"):
 
 
 @fusing_kernel
-def _remove_scatter(
-    x: Floats, slope: Floats, level: float, row_sums: Floats, bias: Floats, out: Floats
-) -> None:
-    bands = len(x)
+def _scatter(x: Floats, slope: Floats, level: float, weights: Floats) -> tuple[Floats, ...]:
+    """Each pixel's a, its 1/b and ``weights · x``. Without a `slope`, b is the SD."""
+    bands, pixels = x.shape
     real = x.dtype.type
-    sums = np.empty(_RUN, real)
-    others = np.empty(_RUN, real)
-    for left in range(0, x.shape[1], _RUN):
-        n = min(_RUN, x.shape[1] - left)
-        sums[:] = 0
-        others[:] = 0
-        middle = x[
-            bands // 2, left:
-        ]  # sums of differences from it do not cancel in a flat spectrum
-        for band in range(bands):
-            line = x[band, left:]
-            weight = real(slope[band] if len(slope) else 0)
-            for p in range(n):
-                value = line[p] - middle[p]
-                sums[p] += value
-                others[p] += value * (weight if len(slope) else value)
-        for p in range(n):
-            b = (
-                others[p]
-                if len(slope)
-                else np.sqrt((others[p] - sums[p] ** 2 / bands) / (bands - 1))
-            )
-            sums[p] = middle[p] + sums[p] / bands - b * level
-            others[p] = 1 / b if b != 0 else np.nan
-        for row in range(len(out)):
-            line = out[row, left:]
-            total = real(row_sums[row])
-            shift = real(bias[row])
-            for p in range(n):
-                line[p] = (line[p] - total * sums[p]) * others[p] + shift
+    sums = np.zeros(pixels, real)
+    moments = np.zeros(pixels, real)
+    dots = np.zeros(pixels, real)
+    # Sums of differences from one band do not cancel in a flat spectrum. That band's own are zero,
+    # so it also fills up the last four.
+    middle = bands // 2
+    padded = -(-bands // 4) * 4
+    order = np.full(padded, middle)
+    order[:bands] = np.arange(bands)
+    s = np.zeros(padded, real)
+    s[: len(slope)] = slope
+    w = np.zeros(padded, real)
+    w[: len(weights)] = weights
+    for left in range(0, pixels, _RUN):
+        run = slice(left, left + _RUN)
+        total = sums[run]
+        moment = moments[run]
+        dot = dots[run]
+        origin = x[middle, run]
+        for i in range(0, padded, 4):  # four bands for each pass over the sums
+            xa, xb = x[order[i], run], x[order[i + 1], run]
+            xc, xd = x[order[i + 2], run], x[order[i + 3], run]
+            wa, wb, wc, wd = w[i], w[i + 1], w[i + 2], w[i + 3]
+            sa, sb, sc, sd = s[i], s[i + 1], s[i + 2], s[i + 3]
+            for p in range(len(total)):
+                a, b = xa[p] - origin[p], xb[p] - origin[p]
+                c, d = xc[p] - origin[p], xd[p] - origin[p]
+                total[p] += (a + b) + (c + d)
+                dot[p] += wa * a + wb * b + wc * c + wd * d
+                along = sa * a + sb * b + sc * c + sd * d
+                moment[p] += along if len(slope) else a * a + b * b + c * c + d * d
+    weight = real(weights.sum())
+    for p in range(pixels):
+        mean = sums[p] / real(bands)
+        spread = np.sqrt((moments[p] - sums[p] * mean) / real(bands - 1))
+        b = moments[p] if len(slope) else spread
+        sums[p] = x[middle, p] + mean - b * real(level)
+        moments[p] = real(1) / b if b != 0 else real(np.nan)
+        dots[p] += weight * x[middle, p]
+    return sums, moments, dots
+
+
+@fusing_kernel
+def _correct(out: Floats, offset: Floats, gain: Floats, row_sums: Floats, bias: Floats) -> None:
+    """From a matrix times x, to that matrix times ``(x − offset) * gain``, plus a bias."""
+    real = out.dtype.type
+    for row in range(len(out)):
+        line = out[row]
+        total = real(row_sums[row])
+        shift = real(bias[row])
+        for p in range(len(line)):
+            line[p] = (line[p] - total * offset[p]) * gain[p] + shift
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,8 @@
 """The default model: a weighted sum of unlike models on unlike views of the spectrum."""
 
+import threading
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +44,9 @@ _LEAST_WEIGHT = 0.02
 _MOST_MEMBERS = 6
 #: The weight of the equation that makes the members' weights sum to one.
 _BINDING = 100.0
+#: A fit on more rows than this takes hundreds of megabytes, so only two run at once.
+_MANY_ROWS = 5_000
+_large_fits = threading.Semaphore(2)
 
 
 class Member(NamedTuple):
@@ -57,7 +62,7 @@ class Auto(Regressor):
 
     Its members see different transforms of the spectrum, or the indices of a multispectral camera.
     Each is weighted by how it predicts groups that it has not seen. Over 1,500 rows, the processes
-    are fitted through 750 landmark rows. The limit is 100,000 rows.
+    are fitted through 640 landmark rows. The limit is 100,000 rows.
 
     Parameters
     ----------
@@ -85,7 +90,8 @@ class Auto(Regressor):
         check_rows(len(rows.y), MAX_ROWS, "auto")
         codes = np.unique(rows.groups, return_inverse=True)[1]
         rows = rows._replace(groups=codes if codes.max() else np.arange(len(codes)))
-        members = list(self._members(rows))
+        with _large_fits if len(rows.y) > _MANY_ROWS else nullcontext():
+            members = list(self._members(rows))
         weights = _weights(np.array([member.held_out for member in members]) - rows.y)
         kept = [(member, weight) for member, weight in zip(members, weights) if weight]
         self.tuned_ = {member.name: round(float(weight), 2) for member, weight in kept}

@@ -80,7 +80,7 @@ class SVR(_KernelMachine):
     """Support vector regression on standardised features.
 
     A parameter that is given is fixed, and a list is searched. A table of over 600 rows is tuned on
-    600 of them. One of over 1,500 is fitted through 750 landmark rows, and has no ``estimator_``.
+    600 of them. One of over 1,500 is fitted through 640 landmark rows, and has no ``estimator_``.
     The limit is 100,000 rows.
 
     Parameters
@@ -166,7 +166,7 @@ class KernelRidge(_KernelMachine):
     """Kernel ridge regression on standardised features and target.
 
     A parameter that is given is fixed, and a list is searched. A table of over 600 rows is tuned on
-    600 of them. One of over 1,500 is fitted through 750 landmark rows, and has no ``estimator_``.
+    600 of them. One of over 1,500 is fitted through 640 landmark rows, and has no ``estimator_``.
     The limit is 100,000 rows.
 
     Parameters
@@ -234,7 +234,7 @@ class KernelRidge(_KernelMachine):
 class GPR(_KernelMachine):
     """A Gaussian process, whose length scale and noise maximise the marginal likelihood.
 
-    A table of over 600 rows is tuned on 600 of them. One of over 1,500 is fitted through 750
+    A table of over 600 rows is tuned on 600 of them. One of over 1,500 is fitted through 640
     landmark rows, and has no ``estimator_``. The limit is 100,000 rows.
 
     Parameters

@@ -15,7 +15,7 @@ from uavhsi.errors import InputError
 #: A table with more rows than this is not fitted exactly, and one with more than that is refused.
 EXACT_ROWS = 1_500
 MAX_ROWS = 100_000
-_LANDMARKS = 750
+_LANDMARKS = 640
 #: Keeps the landmarks' kernel matrix invertible, though some of them be equal.
 _JITTER = 1e-10
 #: The rows whose kernel values are computed at once, to stay in the processor's cache.

@@ -108,9 +108,9 @@ def _by_landmarks(
     x: Floats, y: Floats, groups: Ints, noise: float
 ) -> tuple[Floats, Floats, Floats]:
     """The landmarks, their weights, and each row's error with its fold left out."""
-    basis = Basis.of(x, _matern)
     tests = [test for _, test in k_folds(len(y), groups, 5, 0)]
-    blocks = [basis.features[test] for test in tests]
+    basis = Basis.of(x[np.concatenate(tests)], _matern)
+    blocks = np.split(basis.features, np.cumsum([len(test) for test in tests[:-1]]))
     grams = [block.T @ block for block in blocks]
     moments = [y[test] @ block for test, block in zip(tests, blocks)]
     gram = np.sum(grams, axis=0)
