@@ -10,7 +10,7 @@ from pathlib import Path
 from uavhsi.findings import ARGUMENT, LOGGER
 
 #: The arguments whose flag is not simply their name.
-_FLAGS = {"average_readings": "average"}
+_FLAGS = {"average_readings": "average", "for_season": "for", "start": "from"}
 #: A plain `crs=` is that of the points, so the cube's is advised with its function.
 _CUBE_CRS = re.compile(r"`open_cube\(crs=(?:\.\.\.)?([^`]*)\)`")
 

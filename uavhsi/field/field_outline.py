@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from uavhsi.arrays import Bools, Floats, Ints
 from uavhsi.field.ground import Ground, apply
-from uavhsi.field.zonal import _values as map_values
+from uavhsi.field.zonal import map_values
 from uavhsi.io.rasters.grid import Window
 from uavhsi.io.rasters.raster import Raster
 from uavhsi.parallel import in_parallel

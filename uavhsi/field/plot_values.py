@@ -70,6 +70,10 @@ class PlotReader:
         return round(self.sample**0.5)
 
     @property
+    def limit(self) -> float:
+        return np.inf if self.area is None else self.area.limit
+
+    @property
     def bands(self) -> Ints:
         if self.area is None:
             return self.program.bands
@@ -111,12 +115,18 @@ class PlotReader:
         sums = _sums(bands, np.where(good, 2 * piece + green, -1), 2 * len(plot_of))
         sums = sums.reshape(len(bands), -1, 2)
         sizes = np.bincount(piece[good], minlength=len(plot_of))
+        greens = np.bincount(piece[green], minlength=len(plot_of))
         value, distance, leafy = self._judged((sums.sum(axis=2) / sizes).T)
+        # A piece on the edge of a gap is like no sample, though its crop may be.
+        edge = ~whole[owners][plot_of] & (greens > 0) & (greens < sizes) & (distance > self.limit)
+        value[edge], distance[edge], leafy[edge] = self._judged((sums[:, edge, 1] / greens[edge]).T)
+        if self.basis == "ground":
+            value[edge] *= greens[edge] / sizes[edge]
 
         def total(weights: Floats) -> Floats:
             return np.bincount(plot_of, weights, plots)
 
-        alike = leafy & (distance <= (self.area.limit if self.area else 0)) & np.isfinite(value)
+        alike = leafy & (distance <= self.limit) & np.isfinite(value)
         alike_share = _ratio(total(sizes * alike), total(sizes * leafy))
         if self.basis == "ground":
             value = np.where(leafy, value, 0)
@@ -198,7 +208,7 @@ class PlotReader:
         stand = found.crop[gappy] / usual[gappy]
         found.value[gappy] = value * stand if self.basis == "ground" else value
         found.distance[gappy] = distance
-        found.alike[gappy] = distance <= (self.area.limit if self.area else 0)
+        found.alike[gappy] = distance <= self.limit
 
 
 def _ratio(part: Floats, whole: Floats) -> Floats:

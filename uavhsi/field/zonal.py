@@ -99,7 +99,7 @@ def zonal(
     is_long = isinstance(trait_map, Sequence) and not isinstance(trait_map, str)
     tables = []
     for source in trait_map if is_long else [trait_map]:  # type: ignore[union-attr]
-        raster, names, tags = _opened(source)
+        raster, names, tags = opened_map(source)
         places = read_places(plots, raster.grid, raster.name, crs)
         shapes = trimmed(places, raster.grid, raster.name, buffer, exclude, crs)
         runs, beyond = cover(shapes, raster.grid)
@@ -130,7 +130,7 @@ def zonal(
     return pd.concat(tables, ignore_index=True)
 
 
-def _opened(source: Any) -> tuple[Raster, list[str], dict[str, str]]:
+def opened_map(source: Any) -> tuple[Raster, list[str], dict[str, str]]:
     """The map, the names of its bands, and its tags."""
     raster: Raster
     if is_array(source):
@@ -241,11 +241,11 @@ def _pixels(raster: Raster, trait: Trait, runs: Runs) -> tuple[Floats, Ints, Boo
     """Each pixel's value and kind, and whether the map shows it."""
     _, rows, cols = runs.pixels()
     if trait.dissimilarity is None:
-        values = _values(raster, np.array([trait.shown]), rows, cols)[0]
+        values = map_values(raster, np.array([trait.shown]), rows, cols)[0]
         shown = np.isfinite(values)
         return values, shown * np.uint8(_ALIKE), shown
     bands = np.array([trait.shown, trait.dissimilarity, trait.unscreened])
-    first, dissimilarity, values = _values(raster, bands, rows, cols)
+    first, dissimilarity, values = map_values(raster, bands, rows, cols)
     kinds = np.zeros(len(rows), np.uint8)
     for kind, upto in ((_BARE, np.inf), (_UNLIKE, NO_CROP - 1), (_ALIKE, 1)):
         kinds[dissimilarity <= upto] = kind
@@ -267,7 +267,7 @@ def _described(ordered: Floats, shares: Floats) -> list[float]:
     return [mean, deviation, *(low + (high - low) * (rank % 1))]
 
 
-def _values(raster: Raster, bands: Ints, rows: Ints, cols: Ints) -> Floats:
+def map_values(raster: Raster, bands: Ints, rows: Ints, cols: Ints) -> Floats:
     """(bands, pixels). Unlike in a cube, a zero in a map is a value."""
     values = np.empty((len(bands), len(rows)), np.result_type(raster.dtype, np.float32))
     tile = rows // 1024 * (raster.grid.width // 2048 + 1) + cols // 2048

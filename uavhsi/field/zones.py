@@ -24,7 +24,7 @@ from uavhsi.field.field_outline import (
 )
 from uavhsi.field.ground import Ground, apply, moved
 from uavhsi.field.zonal import Map
-from uavhsi.field.zonal import _opened as opened_map
+from uavhsi.field.zonal import opened_map
 from uavhsi.findings import notice
 from uavhsi.io.rasters.raster import Raster
 from uavhsi.io.tables.places import read_places
