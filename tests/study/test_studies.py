@@ -124,7 +124,7 @@ def test_from_a_folder_as_users_keep_it(cli, trial, tmp_path):
 @pytest.mark.parametrize("template", TEMPLATES[1:])
 def test_each_published_design_runs_on_simulated_data(cli, tmp_path, template):
     from uavhsi.study.checks import check_study
-    from uavhsi.study.schema import read_study
+    from uavhsi.study.study_file import read_study
 
     cli("init", "s", "--template", template, "--simulate")
     check_study(read_study(study := tmp_path / "s/study.toml"))

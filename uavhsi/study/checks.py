@@ -1,112 +1,146 @@
 """What can be known to be wrong with a study before any work is done."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import uavhsi
 from uavhsi.engine.expressions import parse
-from uavhsi.errors import InputError, UavhsiError, need, suggestion
+from uavhsi.errors import InputError, need, suggestion
 from uavhsi.evaluation.designs import parse_design
 from uavhsi.evaluation.trials import named_steps
 from uavhsi.io.rasters.formats import expand
 from uavhsi.io.rasters.grid import check_window, parse_crs
 from uavhsi.io.tables import cells
-from uavhsi.study.schema import Study
+from uavhsi.io.tables.band_columns import band_columns
+from uavhsi.io.tables.reading import sheets_of
+from uavhsi.study import schema
+from uavhsi.study.run import opened
+from uavhsi.study.trait_steps import BEST
+from uavhsi.study.wording import in_study_keys
 from uavhsi.training.fitting import model_steps
+from uavhsi.training.pipelines import check_savable
 
+#: A word in a recipe, with the library and the extra that it needs.
 _EXTRAS = {
     "xgboost": ("xgboost", "boost"),
     "catboost": ("catboost", "boost"),
     "lstm": ("torch", "deep"),
     "hybrid": ("prosail", "hybrid"),
 }
+#: What the study's own steps may add to the user's columns.
+_ADDED = ["date", "flight", "sensor", "status", "pixels", "x", "y"]
+_OF_OUTLINES = ["plot", "range", "row", "tree", "surveyed", "crown_area", "crown_diameter"]
 
 
-@contextmanager
-def at_key(key: str) -> Iterator[None]:
-    try:
-        yield
-    except UavhsiError as error:
-        raise type(error)(f"{key}: {error}") from error
-
-
-def check_study(study: Study) -> None:
+def check_study(study: schema.Study) -> None:
     for name, section in (("extraction", study.extraction), ("map", study.map)):
-        with at_key(f"{name}.window"):
-            check_window(section.window)
-        with at_key(f"{name}.mask"):
+        with in_study_keys(f"{name}.window"):
+            check_window(section.window or 1)
+        with in_study_keys(f"{name}.mask"):
             if section.mask and section.mask.lower() != "none":
                 parse(section.mask)
-    for key, crs in (
-        ("extraction.crs", study.extraction.crs),
-        ("map.to_crs", study.map.to_crs),
-        ("plots.crs", study.plots and study.plots.crs),
-    ):
-        with at_key(key):
+    systems = {
+        "extraction.crs": study.extraction.crs,
+        "map.to_crs": study.map.to_crs,
+        "plots.crs": study.plots and study.plots.crs,
+        "crowns.crs": study.crowns and study.crowns.crs,
+    }
+    for key, crs in systems.items():
+        with in_study_keys(key):
             parse_crs(crs or 4326)
-    if study.plots:
-        with at_key("plots.file"):
-            uavhsi.read_table(study.plots.file)
+    for number, flight in enumerate(study.flight, 1):
+        with in_study_keys(f"flight[{number}]", ["[[flight]]"]):
+            opened(flight)  # it reads the headers, and refuses two flights as one
     columns = _columns(study)
+    for number, trait in enumerate(study.trait, 1):
+        _check_recipes(f"trait[{number}]", trait)
+        if columns is not None:
+            _check_columns(f"trait[{number}]", trait, columns)
 
-    def check_columns(key: str, *names: str | None) -> None:
+
+def _check_recipes(place: str, trait: schema.Trait) -> None:
+    with in_study_keys(f"{place}.recipe"):
+        if trait.recipe != BEST:
+            check_savable(model_steps(trait.recipe, 0)[1])
+        elif not trait.comparison:
+            raise InputError(f"'{BEST}' needs a [[trait.comparison]] to choose from.")
+        for word, extra in _EXTRAS.items():
+            if word in trait.recipe:
+                need(*extra)
+    with in_study_keys(f"{place}.start"):
+        if trait.start:
+            uavhsi.load_model(trait.start)
+    diagnostics = trait.diagnostics
+    with in_study_keys(f"{place}.diagnostics"):
+        for text in filter(
+            None, [*diagnostics.transforms, *diagnostics.features, diagnostics.cos2d]
+        ):
+            uavhsi.recipe(text)
+    for number, comparison in enumerate(trait.comparison, 1):
+        with in_study_keys(f"{place}.comparison[{number}].recipes"):
+            named_steps(comparison.recipes, 0)
+        with in_study_keys(f"{place}.comparison[{number}].validation"):
+            parse_design(comparison.validation)
+
+
+def _check_columns(place: str, trait: schema.Trait, columns: list[str]) -> None:
+    wanted: dict[str, list[str | None]] = {
+        "target": [None if trait.start else trait.target],
+        "group": list((trait.group or "").split(",")),
+        "season": [trait.season],
+        "stage": [trait.stage],
+        "diagnostics.by": list(trait.diagnostics.by),
+    }
+    for number, comparison in enumerate(trait.comparison, 1):
+        settings = parse_design(comparison.validation)[1]
+        wanted[f"comparison[{number}].validation"] = [
+            settings.get("column"),
+            settings.get("within"),
+        ]
+    known = {"none", *map(cells.key, columns)}
+    for key, names in wanted.items():
         for name in filter(None, names):
-            if columns is not None and cells.key(name) not in map(cells.key, columns):
+            if cells.key(name) not in known:
                 raise InputError(
-                    f"{key}: no table has a column '{name}'. {suggestion(name, columns)}"
+                    f"{place}.{key}: no table has a column '{name}'. {suggestion(name, columns)}"
                 )
 
-    for number, trait in enumerate(study.trait, 1):
-        at = f"trait[{number}]"
-        groups = [] if (trait.group or "").lower() == "none" else (trait.group or "").split(",")
-        for key, names in {
-            "target": [trait.target],
-            "group": groups,
-            "stage": [trait.stage],
-            "diagnostics.by": trait.diagnostics.by,
-        }.items():
-            check_columns(f"{at}.{key}", *names)  # type: ignore[misc]
-        with at_key(f"{at}.recipe"):
-            if trait.recipe != "best":
-                model_steps(trait.recipe, 0)
-            elif not trait.comparison:
-                raise InputError("'best' needs a [[trait.comparison]] to choose from.")
-            for word in (word for word in _EXTRAS if word in trait.recipe):
-                need(*_EXTRAS[word])
-        with at_key(f"{at}.diagnostics"):
-            for text in filter(
-                None,
-                [
-                    *trait.diagnostics.transforms,
-                    *trait.diagnostics.features,
-                    trait.diagnostics.cos2d,
-                ],
-            ):
-                uavhsi.recipe(text)
-        for count, comparison in enumerate(trait.comparison, 1):
-            with at_key(f"{at}.comparison[{count}].recipes"):
-                named_steps(comparison.recipes, 0)
-            with at_key(key := f"{at}.comparison[{count}].validation"):
-                settings = parse_design(comparison.validation)[1]
-            check_columns(key, settings.get("column"), settings.get("within"))
 
-
-def _columns(study: Study) -> list[str] | None:
-    """The columns that the spectra table will have; None if only reading many scans would tell."""
-    found = ["date", "status", "pixels", "x", "y"]
+def _columns(study: schema.Study) -> list[str] | None:
+    """The columns that the spectra table may have; None if only reading many scans would tell."""
+    found = _ADDED + (_OF_OUTLINES if study.outlines else [])
+    tables: dict[str, list[str | None]] = {}
+    if study.plots:
+        tables["plots"] = [study.plots.file, study.plots.layout, study.plots.entries]
+    if study.crowns:
+        tables["crowns.points"] = [study.crowns.points]
     for number, flight in enumerate(study.flight, 1):
-        with at_key(f"flight[{number}].cubes"):
-            expand(flight.cubes)
-        for key in ("samples", "lab"):
-            with at_key(f"flight[{number}].{key}"):
-                found += list(uavhsi.read_table(table)) if (table := getattr(flight, key)) else []
+        tables[f"flight[{number}].samples"] = [flight.samples]
+        tables[f"flight[{number}].lab"] = list(flight.lab or [])
     for number, table in enumerate(study.table, 1):
-        with at_key(f"table[{number}]"):
+        tables[f"table[{number}].lab"] = list(table.lab or [])
+        with in_study_keys(f"table[{number}]", ["[[table]]"]):
             files = expand(table.files)
-            found += [
-                *uavhsi.read_field_spectra(files[0]),
-                *(uavhsi.read_table(table.lab) if table.lab else []),
-            ]
+            spectra = uavhsi.read_field_spectra(files[0], scale=table.scale)
         if len(files) > 1 and not table.lab:
             return None
-    return [name for name in map(str, found) if not name.replace(".", "").isdigit()]
+        found += list(spectra.columns.delete(band_columns(spectra.columns)[0]))
+    for key, names in tables.items():
+        with in_study_keys(key):
+            found += [column for name in filter(None, names) for column in _names_in(name)]
+    return list(dict.fromkeys(map(str, found)))
+
+
+def _names_in(file: str) -> list[str]:
+    """A file's columns, and their repeated words: a long sheet names its traits in a column."""
+    names: list[str] = []
+    sheets = sheets_of(file)
+    for sheet in sheets:
+        try:
+            table = uavhsi.read_table(sheet)
+        except InputError:
+            if len(sheets) == 1:
+                raise
+            continue  # a workbook may also hold notes
+        names += list(table.columns)
+        for _, column in table.select_dtypes(["object", "string"]).items():
+            if 2 * column.nunique() <= len(column):
+                names += column.dropna().unique().tolist()
+    return names

@@ -1,228 +1,121 @@
 """A first study file, from what a folder holds."""
 
 import json
-import os
 import re
+import textwrap
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
-import shapely
 
 from uavhsi.arrays import PathLike
-from uavhsi.cube.info import info
-from uavhsi.errors import InputError, listing, notice, suggestion
+from uavhsi.errors import InputError, listing, suggestion
+from uavhsi.findings import notice
 from uavhsi.io.outputs import check_output, staged
-from uavhsi.io.rasters.formats import open_raster
 from uavhsi.io.tables import cells
-from uavhsi.io.tables.band_columns import band_columns
-from uavhsi.io.tables.places import coordinate_columns
-from uavhsi.io.tables.reading import SPREADSHEETS, read_table, sheet_names
-from uavhsi.io.tables.vectors import VECTOR_SUFFIXES
+from uavhsi.study.study_file import QUESTION
+from uavhsi.study.survey.draft import Draft, draft_study
+from uavhsi.study.survey.folder import Folder, Question
+from uavhsi.study.wording import silenced
 
 TEMPLATES = ("basic", "apple", "wheat-cars-uve", "wheat-regression", "wetland", "maize")
-_DEPTH, _MOST_FILES, _MOST_TRAITS = 3, 20_000, 4
-_NOT_A_TRAIT = re.compile(
-    r"index|fid|year|doy|date|day|rep\w*|block|row|col\w*|leaf|grid|site|stage|window|campaign|z|.*(?:elevation|altitude|height|rms|dop|count|pixels|readings|easting|northing|latitude|longitude).*"
-)
+_LINE_WIDTH = 100
+_NAMES_SHOWN = 6
 
 
 def init_study(folder: PathLike, *, template: str = "basic", overwrite: bool = False) -> Path:
-    """Write ``study.toml`` in a folder, for the cubes, panels, samples and plots found in it.
+    """Write ``study.toml`` in a folder, for the flights and the ground data that it holds.
 
-    Args:
-        template: ``basic``, or the design of a published study: ``apple``, ``wheat-cars-uve``,
-            ``wheat-regression``, ``wetland`` or ``maize``.
+    Each file is judged by its contents, and a finding says what it was taken for. What the files
+    cannot tell gets the value ``"?"`` below a question, and `run_study` waits for the answer.
+
+    Parameters
+    ----------
+    folder : path
+        It holds the cubes, and the panels, samples, lab sheets, plots, corners or field book,
+        in any arrangement of folders.
+    template : str
+        ``basic``, or the design of a published study: ``apple``, ``wheat-cars-uve``,
+        ``wheat-regression``, ``wetland`` or ``maize``.
+    overwrite : bool
+        Replace the folder's study file.
+
+    Returns
+    -------
+    pathlib.Path
+        The study file.
+
+    Examples
+    --------
+    >>> study = uavhsi.init_study("sample_cubes", overwrite=True)
+    >>> 'target = "SPAD"' in study.read_text("utf-8")
+    True
     """
-    folder = Path(folder)
+    surveyed = Folder(Path(folder))
     if template not in TEMPLATES:
         raise InputError(f"There is no template '{template}'. {suggestion(template, TEMPLATES)}")
-    if not folder.is_dir():
+    if not surveyed.root.is_dir():
         raise InputError(f"{folder} is not a folder. Name the one that holds the flight.")
-    path, found, columns = (
-        check_output(folder / "study.toml", overwrite),
-        defaultdict[str, list[Path]](list),
-        dict[str, Any](),
-    )
-    for file in _files(folder):
-        for name, kind, table in _recognised(file):
-            found[kind].append(name)
-            if kind in ("samples", "lab", "tables", "plots") and table is not None:
-                columns |= {
-                    column: (kind, table[column])
-                    for column in table.columns[
-                        ~np.isin(range(table.shape[1]), band_columns(table.columns)[0])
-                    ]
-                    if kind != "plots" or column not in columns
-                }
-    if not (found["cubes"] or found["tables"] or found["scans"]):
-        raise InputError(
-            f"{folder} holds no cube, spectra table or spectrometer file. Check the folder."
+    path = check_output(surveyed.root / "study.toml", overwrite)
+    with silenced():  # each file is tried as many things, and what readers say would mislead
+        draft = draft_study(surveyed)
+    text = _rendered(template, surveyed, draft)
+    with staged(path) as unfinished:
+        unfinished.write_text(text, "utf-8")
+    _give_account(surveyed)
+    questions = text.count("\n# QUESTION: ")
+    if questions:
+        notice(
+            "open_questions",
+            f"Answer each QUESTION in {path.name} ({questions} in all) before you run it.",
+            severity="caution",
+            questions=questions,
         )
+    return path
+
+
+def _rendered(template: str, folder: Folder, draft: Draft) -> str:
+    def quoted(value: Any) -> str:
+        return json.dumps(value, ensure_ascii=False, default=folder.name)
+
+    def lines(keys: dict[str, Any]) -> str:
+        return "\n".join(line(key, value) for key, value in keys.items() if value is not None)
+
+    def line(key: str, value: Any) -> str:
+        if isinstance(value, Question):
+            comment = textwrap.wrap(f"QUESTION: {value.text}", _LINE_WIDTH - 2)
+            return "".join(f"# {part}\n" for part in comment) + f'{key} = "{QUESTION}"'
+        if isinstance(value, list) and len(value) == 1:
+            value = value[0]
+        if isinstance(value, list) and len(f"{key} = {quoted(value)}") > _LINE_WIDTH:
+            return "\n".join([f"{key} = [", *(f"    {quoted(item)}," for item in value), "]"])
+        return f"{key} = {quoted(value)}"
+
+    def named(pattern: str, otherwise: str | None = None) -> str | None:
+        matching = (name for name in draft.columns if re.fullmatch(pattern, cells.key(name)))
+        return next(matching, otherwise)
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("uavhsi.study"),
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters["q"] = lambda value: json.dumps(
-        value, ensure_ascii=False, default=lambda file: file.relative_to(folder).as_posix()
+    environment.filters |= {"q": quoted, "lines": lines}
+    title = folder.root.resolve().name
+    return environment.get_template(f"{template}.toml").render(
+        vars(draft), title=title, named=named
     )
 
-    if found["samples"] or found["tables"]:  # then the plots only sum up the maps
-        columns = {name: own for name, own in columns.items() if own[0] != "plots"}
 
-    def named(pattern: str, otherwise: str | None = None) -> str | None:
-        return next((name for name in columns if re.fullmatch(pattern, cells.key(name))), otherwise)
-
-    flights, traits = _flights(found, folder), _traits(columns)
-    tables = (
-        []
-        if any(flight["samples"] for flight in flights)
-        else [{"files": [file]} for file in found["tables"]]
-        + [{"files": found["scans"], "lab": next(iter(found["lab"]), None)}] * bool(found["scans"])
-    )
-    text = environment.get_template(f"{template}.toml").render(
-        title=folder.resolve().name,
-        flights=flights,
-        tables=tables,
-        plots=next(iter(found["plots"]), None),
-        traits=traits[:_MOST_TRAITS],
-        others=traits[_MOST_TRAITS:],
-        named=named,
-        polygons=bool(flights) and flights[0]["samples"] in found["plots"],
-    )
-    with staged(path) as draft:
-        draft.write_text(text, "utf-8")
-    notice(
-        f"Found {listing(f'{len(files)} {kind}' for kind, files in found.items() if files)}. "
-        "Check the file before you run it."
-    )
-    return path
-
-
-def _files(folder: Path) -> list[Path]:
-    files = (file for depth in range(_DEPTH) for file in sorted(folder.glob("*/" * depth + "*")))
-    made = [
-        manifest.parent
-        for depth in range(1, _DEPTH)
-        for manifest in folder.glob("*/" * depth + "manifest.json")
-    ]
-    kept = [
-        file
-        for file in files
-        if file.is_file()
-        and not any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
-        and not any(map(file.is_relative_to, made))
-    ]
-    if len(kept) > _MOST_FILES:
-        raise InputError(
-            f"{folder} holds more than {_MOST_FILES:,} files. Name the flight's own folder."
-        )
-    return kept
-
-
-def _recognised(file: Path) -> list[tuple[Path, str, Any]]:
-    """What a file, or each of its sheets, seems to be. One that cannot be read is passed over."""
-    suffix = file.suffix.lower()
-    try:
-        if suffix in (".asd", ".sig", ".sed", ".sli"):
-            return [(file, "scans", None)]
-        if suffix in (".hdr", ".tif", ".tiff"):
-            role = re.search("dark|white", file.stem.lower())
-            return (
-                [(file, role[0] if role else "cubes", None)] if open_raster(file).count > 6 else []
-            )
-        if (
-            suffix not in (".csv", ".tsv", ".txt", *SPREADSHEETS, *VECTOR_SUFFIXES)
-            or suffix == ".zip"
-        ):
-            return []
-        sheets = sheet_names(file) if suffix in SPREADSHEETS else []
-        names = [Path(f"{file}#{sheet}") for sheet in sheets] if len(sheets) > 1 else [file]
-        return [(name, kind, table) for name in names if (kind := _kind(table := read_table(name)))]
-    except InputError as error:
-        notice(f"Passed over: {error}")
-        return []
-
-
-def _kind(table: Any) -> str | None:
-    keys = set(map(cells.key, table.columns))
-    if len(band_columns(table.columns)[0]) > 6:
-        return "tables"
-    if getattr(table, "active_geometry_name", None):
-        return (
-            "panels"
-            if keys & {"reflectance", "reflectanc", "refl"}
-            else "plots"
-            if shapely.get_dimensions(table.geometry.array).max() == 2
-            else "samples"
-        )
-    if coordinate_columns(table):
-        return None if {"row", "col"} <= keys and len(keys) < 7 else "samples"
-    return "lab" if any(map(cells.is_identifier, table.columns)) else None
-
-
-def _flights(found: dict[str, list[Path]], root: Path) -> list[dict[str, Any]]:
-    """One for each folder of cubes. Its other files are those nearest to it."""
-    flights = []
-    for folder in dict.fromkeys(cube.parent for cube in found["cubes"]):
-        cubes = [cube for cube in found["cubes"] if cube.parent == folder]
-        pattern = folder / (
-            os.path.commonprefix([cube.stem for cube in cubes]) + "*" + cubes[0].suffix
-        )
-        flight: dict[str, Any] = {
-            "name": "flight" if folder == root else " ".join(folder.relative_to(root).parts),
-            "cubes": pattern
-            if len(cubes) > 1 and sorted(folder.glob(pattern.name)) == cubes
-            else cubes,
-        }
-        for kind in ("dark", "white", "panels", "samples", "lab"):
-            near = sorted(
-                found[kind],
-                key=lambda file: (
-                    -len(os.path.commonpath([file.absolute(), folder.absolute()]))
-                    - (folder.name in file.name)
-                ),
-            )
-            flight[kind] = next(iter(near), None)
-        flight["samples"] = flight["samples"] or next(iter(found["plots"]), None)
-        facts = info(cubes[0])
-        if facts["values"] == "reflectance":
-            flight |= {"dark": None, "white": None}
-        flights.append(
-            flight
-            | {
-                "uncalibrated": facts["values"] != "reflectance"
-                and not (flight["white"] or flight["panels"]),
-                "unknown_bands": facts["wavelengths"] is None,
-            }
-        )
-    return flights
-
-
-def _traits(columns: dict[str, Any]) -> list[str]:
-    """Columns of many different numbers, from the lab's table if there is one."""
-    found = {
-        name: kind
-        for name, (kind, values) in columns.items()
-        if values.dtype.kind in "if"
-        and values.nunique() >= 5
-        and not (
-            cells.is_identifier(name)
-            or (_NOT_A_TRAIT.fullmatch(cells.key(name)) and kind != "lab")
-            or cells.key(name) in ("x", "y", "lon", "lat", "leaf", "rep", "year")
-        )
-    }
-    return next(
-        filter(
-            None,
-            (
-                [name for name in found if found[name] == kind]
-                for kind in ("lab", "samples", "tables", "plots")
-            ),
-        ),
-        [],
-    )
+def _give_account(folder: Folder) -> None:
+    by_role = defaultdict(list)
+    for path, role in sorted(folder.roles.items()):
+        by_role["file_taken", role].append(folder.name(path))
+    for path, reason in sorted(folder.doubts.items()):
+        if path not in folder.roles:
+            by_role["file_passed_over", f"passed over, as {reason}"].append(folder.name(path))
+    for (kind, text), names in by_role.items():
+        shown = listing(names, _NAMES_SHOWN)
+        notice(kind, f"{shown}: {text.rstrip('.')}.", subject=names[0], files=len(names))

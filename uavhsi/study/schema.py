@@ -1,6 +1,6 @@
-"""What a study file may say."""
+"""What a study file may say. A key means what the argument of its name does, default included."""
 
-import tomllib
+import glob
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -10,28 +10,23 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    ValidationError,
     ValidationInfo,
     model_validator,
 )
 
-from uavhsi.arrays import PathLike
-from uavhsi.errors import InputError, suggestion
+from uavhsi.errors import suggestion
 from uavhsi.io.outputs import file_name
-from uavhsi.io.text import read_text
 
 FORMAT_VERSION = 1
-MAX_BYTES = 2**20
+#: The trait that `phosphorus_uptake` models.
+UPTAKE = "SPU"
 
 
 def _located(name: str, info: ValidationInfo) -> str:
     """Paths count from the study file. It must exist, unless it is a pattern."""
     path = info.context["folder"] / Path(name.replace("\\", "/")).expanduser()  # type: ignore[index]
-    if not (
-        path.exists()
-        or Path(str(path).rpartition("#")[0] or path).is_file()
-        or any(sign in name for sign in "*?[")
-    ):
+    without_sheet = Path(str(path).rpartition("#")[0] or path)
+    if not (path.exists() or without_sheet.is_file() or glob.has_magic(name)):
         raise ValueError(f"{path} does not exist")
     return str(path)
 
@@ -48,9 +43,12 @@ def _listed(value: Any) -> Any:
 File = Annotated[str, AfterValidator(_located)]
 Files = Annotated[list[File], BeforeValidator(_listed), Field(min_length=1)]
 Texts = Annotated[list[str], BeforeValidator(_listed)]
+Numbers = Annotated[list[float] | float | str, AfterValidator(_value_or_file)]
 #: TOML reads 2024-06-01 as a date, and 2024 as a number.
 Label = Annotated[str, BeforeValidator(str)]
+Dates = Annotated[list[Label], BeforeValidator(_listed), Field(min_length=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=1)]
 
 
 class Section(BaseModel):
@@ -64,13 +62,15 @@ class Section(BaseModel):
                 raise ValueError(f"there is no key '{key}'. {suggestion(key, cls.model_fields)}")
         return given
 
-    def given(self, kind: type[BaseModel]) -> dict[str, Any]:
-        """The keys of one of its parts that are set, as arguments for the function of that part."""
-        return self.model_dump(include=set(kind.model_fields), exclude_none=True)
+    def given(self, part: type[BaseModel] | None = None) -> dict[str, Any]:
+        """The keys that are set, or those of one part, as the arguments of its function."""
+        return self.model_dump(include=set((part or type(self)).model_fields), exclude_none=True)
 
 
 class Opening(Section):
-    wavelengths: Annotated[list[float] | str | None, AfterValidator(_value_or_file)] = None
+    wavelengths: Numbers | None = None
+    camera: str | None = None
+    fwhm: Numbers | None = None
     scale: Positive | None = None
     crs: str | None = None
     nodata: float | None = None
@@ -79,32 +79,57 @@ class Opening(Section):
 
 
 class Calibration(Section):
-    dark: File | None = None
+    dark: float | File | None = None
     white: File | None = None
-    white_reflectance: Annotated[float | str | None, AfterValidator(_value_or_file)] = None
+    white_reflectance: Annotated[float | str, AfterValidator(_value_or_file)] | None = None
     panels: File | None = None
+    panel_values: list[float | str] | str | None = None
     exposure: Positive | None = None
     white_exposure: Positive | None = None
     sensor_gain: File | None = None
+    irradiance: File | None = None
+    times: File | None = None
     cross_track: bool | None = None
     level: bool | None = None
+    align: bool | None = None
+    #: Imagery to move this flight onto. By default, the study's first flight.
+    align_to: Files | None = None
     gcps: File | None = None
     calibration: File | None = None
+    same_light: bool | None = None
 
 
 class Lab(Section):
-    lab: File | None = None
+    lab: Files | None = None
     id: str | None = None
     average_readings: bool | None = None
+    average_over: Texts | None = None
 
 
 class Flight(Opening, Calibration, Lab):
     name: Label = "flight"
     cubes: Files
+    #: Where the samples were taken. With a lab sheet alone, they are the study's plots.
     samples: File | None = None
+    #: What the sheets call this flight's date, if not its name.
+    date: Dates | None = None
+    #: The season that it belongs to, where a trait's 'season' names a column of its own.
+    season: Label | None = None
+
+    @property
+    def dates(self) -> list[str]:
+        return self.date or [self.name]
+
+    @property
+    def sampled(self) -> bool:
+        return bool(self.samples or self.lab)
 
 
 class Scans(Lab):
+    date: Dates | None = None
+    wavelengths: Numbers | None = None
+    camera: str | None = None
+    fwhm: Numbers | None = None
     average_scans: bool | None = None
     scans_per_sample: int | None = None
     scale: Positive | None = None
@@ -116,33 +141,88 @@ class Table(Scans):
 
 class Extraction(Section):
     crs: str | None = None
-    window: int = Field(default=3, ge=1)
+    window: Count | None = None
     buffer: float | None = None
     mask: str | None = None
     exclude: File | None = None
-    statistic: Literal["mean", "median"] = "mean"
+    statistic: Literal["mean", "median"] | None = None
 
 
 class Mapping(Section):
     mask: str | None = None
-    keep_outside: bool = False
-    window: int = Field(default=1, ge=1)
-    surrogate: bool = False
+    plain: bool | None = None
+    keep_outside: bool | None = None
+    window: Count | None = None
     clip: File | None = None
     to_crs: str | None = None
     resolution: Positive | None = None
+    #: Stored study files hold it. It has no effect.
+    surrogate: bool | None = Field(default=None, exclude=True)
 
 
-class Plots(Section):
-    file: File
+class Outlines(Section):
+    """How plots or crowns are read."""
+
     buffer: float | None = None
     exclude: File | None = None
+    crs: str | None = None
+
+
+class Grid(Section):
+    corners: File | None = None
+    layout: File | None = None
+    ranges: Count | None = None
+    rows: Count | None = None
+    size: str | list[Positive] | None = None
+    snap: bool | None = None
+    positions: str | list[str] | None = None
+    serpentine: bool | None = None
+
+
+class Plots(Outlines, Grid):
+    file: File | None = None
+    entries: File | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.file is None and self.corners is None:
+            raise ValueError("it needs the 'file' of the plots' polygons, or the trial's 'corners'")
+        if self.file is not None and (spare := list(self.given(Grid))):
+            raise ValueError(
+                f"'{spare[0]}' lays plots out from corners, but 'file' has them already. To add a "
+                "field book's columns to that file, name the book as 'entries'"
+            )
+        return self
+
+
+class Crowns(Outlines):
+    points: File | None = None
+    diameter: Positive | None = None
+    id: str | None = None
+
+
+class Summary(Section):
+    by: Texts | None = None
+    replicate: str | None = None
+    value: str | None = None
+
+
+class Zones(Section):
+    #: The names of the flights whose maps become prescriptions. By default, all.
+    flights: Annotated[list[Label], BeforeValidator(_listed)] | None = None
+    cell: Positive
+    rates: list[float] | None = None
+    classes: Count | None = None
+    breaks: list[float] | None = None
+    boundary: File | None = None
+    angle: float | None = None
     crs: str | None = None
 
 
 class Comparison(Section):
     recipes: Texts = Field(min_length=1)
     validation: str = "kfold"
+    interval: Literal["corrected", "plain"] = "corrected"
     stress: Annotated[
         list[Literal["noise", "fraction", "samples", "features", "order"]], BeforeValidator(_listed)
     ] = []
@@ -155,15 +235,33 @@ class Diagnostics(Section):
     cos2d: str | None = None
 
 
-class Trait(Section):
+class Training(Section):
     target: str
     unit: str = ""
-    recipe: str = "auto"
     group: str | None = None
+    folds: Annotated[int, Field(ge=2)] | None = None
+    basis: Literal["leaf", "ground"] | None = None
+    season: str | None = None
+
+
+class Trait(Training):
+    recipe: str = "auto"
+    #: An earlier season's model file, which this study's samples bring up to date.
+    start: File | None = None
     stage: str | None = None
     explain: bool = True
     diagnostics: Diagnostics = Diagnostics()
     comparison: list[Comparison] = []
+    zones: Zones | None = None
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if self.start and (self.recipe != "auto" or self.comparison):
+            raise ValueError(
+                "a model from 'start' keeps its own recipe. To train another, give the earlier "
+                "season's spectra as a [[table]]"
+            )
+        return self
 
 
 class Uptake(Section):
@@ -177,63 +275,95 @@ class Uptake(Section):
     group: str | None = None
 
 
-class Study(Section):
+class Reading(Section):
+    """How every table of the study is read."""
+
+    encoding: str | None = None
+    column_names: str | None = None
+
+
+class Study(Reading):
     version: int = Field(FORMAT_VERSION, ge=1)
     title: str = "Trait maps"
-    output: str = "results"
+    output: str | None = None
     seed: int = Field(0, ge=0, lt=2**31)
     flight: Annotated[list[Flight], BeforeValidator(_listed)] = []
     table: Annotated[list[Table], BeforeValidator(_listed)] = []
     extraction: Extraction = Extraction()
     map: Mapping = Mapping()
     plots: Plots | None = None
+    crowns: Crowns | None = None
+    summary: Summary = Summary()
     trait: Annotated[list[Trait], BeforeValidator(_listed)] = []
     uptake: Uptake | None = None
 
+    @property
+    def outlines(self) -> Plots | Crowns | None:
+        return self.plots or self.crowns
+
+    @property
+    def targets(self) -> list[str]:
+        return [trait.target for trait in self.trait] + ([UPTAKE] if self.uptake else [])
+
+    def flights_of(self, target: str) -> list[Flight]:
+        """The flights in which a trait is mapped."""
+        if self.uptake and target == UPTAKE:
+            return [flight for flight in self.flight if flight.name == self.uptake.first]
+        return self.flight
+
     @model_validator(mode="after")
-    def _whole(self) -> Self:
-        sampled = [flight.name for flight in self.flight if flight.samples]
-        if not (self.table or sampled):
+    def _has_work(self) -> Self:
+        from_models = self.flight and self.trait and all(trait.start for trait in self.trait)
+        if not (self.table or from_models or any(flight.sampled for flight in self.flight)):
             raise ValueError("it needs a [[flight]] with samples, or a [[table]]")
-        if not (self.trait or self.uptake):
+        if not self.targets:
             raise ValueError("it needs a [[trait]] with the target to predict")
-        for key, names in (
-            ("flight.name", [f.name for f in self.flight]),
-            ("trait.target", [t.target for t in self.trait] + ["SPU"] * bool(self.uptake)),
-        ):
-            if len({file_name(name).casefold() for name in names}) < len(names):
-                raise ValueError(f"each {key} must differ from the others")
-        for key in ("first", "second") if self.uptake else ():
-            if (name := getattr(self.uptake, key)) not in (*sampled, None):
+        if self.plots and self.crowns:
+            raise ValueError("it can have [plots] or [crowns], but not both")
+        if not self.flight and (self.crowns or any(trait.start for trait in self.trait)):
+            raise ValueError("[crowns] and a trait's 'start' need a [[flight]]")
+        for number, flight in enumerate(self.flight, 1):
+            if flight.lab and not (flight.samples or self.outlines):
                 raise ValueError(
-                    f"uptake.{key}: no flight with samples is called '{name}'. "
-                    f"{suggestion(name, sampled)}"
+                    f"flight[{number}].lab: nothing says where these samples lie. Give the flight "
+                    "its 'samples', or the study [plots] or [crowns]"
                 )
         return self
 
-
-def read_study(path: PathLike) -> Study:
-    try:
-        content = tomllib.loads(read_text(path, MAX_BYTES))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not valid TOML: {error}. Put text in quotes, and write / in paths."
-        ) from error
-    if isinstance(version := content.get("version"), int) and version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}, from a later uavhsi. Upgrade to run it."
-        )
-    try:
-        return Study.model_validate(content, context={"folder": Path(path).absolute().parent})
-    except ValidationError as error:
-        faults = [
-            f"{_key(fault['loc'])}{fault['msg'].removeprefix('Value error, ').rstrip('.')}"
-            for fault in error.errors()
-        ]
-        raise InputError("\n  ".join([f"{path} needs mending:", *faults[:20]])) from None
+    @model_validator(mode="after")
+    def _names_are_clear(self) -> Self:
+        flights = [flight.name for flight in self.flight]
+        for key, names in (("flight.name", flights), ("trait.target", self.targets)):
+            if len({file_name(name).casefold() for name in names}) < len(names):
+                raise ValueError(f"each {key} must differ from the others")
+        if self.uptake:
+            sampled = [flight.name for flight in self.flight if flight.sampled]
+            _check_name("uptake.first", self.uptake.first, sampled, "flight with samples")
+            _check_name("uptake.second", self.uptake.second, sampled, "flight with samples")
+        for number, trait in enumerate(self.trait, 1):
+            for name in (trait.zones and trait.zones.flights) or ():
+                _check_name(f"trait[{number}].zones.flights", name, flights, "flight")
+        return self
 
 
-def _key(place: tuple[int | str, ...]) -> str:
-    return "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place)[
-        1:
-    ] + ": " * bool(place)
+def _check_name(key: str, name: str | None, known: list[str], kind: str) -> None:
+    if name is not None and name not in known:
+        raise ValueError(f"{key}: no {kind} is called '{name}'. {suggestion(name, known)}")
+
+
+#: Each section, by the heading that the file gives it.
+SECTIONS: dict[str, type[Section]] = {
+    "[[flight]]": Flight,
+    "[[trait]]": Trait,
+    "[extraction]": Extraction,
+    "[map]": Mapping,
+    "[plots]": Plots,
+    "[crowns]": Crowns,
+    "[summary]": Summary,
+    "[[table]]": Table,
+    "[trait.zones]": Zones,
+    "[trait.diagnostics]": Diagnostics,
+    "[[trait.comparison]]": Comparison,
+    "[uptake]": Uptake,
+    "": Reading,
+}

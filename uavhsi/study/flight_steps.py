@@ -1,0 +1,137 @@
+"""The steps from the flights and the ground data to one table of spectra."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import uavhsi
+from uavhsi.findings import notice
+from uavhsi.report import layout
+from uavhsi.study import schema
+from uavhsi.study.results import Step
+from uavhsi.study.run import OUTLINES, WAVELENGTHS, Options, Run, imagery, opened
+
+if TYPE_CHECKING:
+    from uavhsi.cube.flight import Flight
+
+
+def calibrate(run: Run, flight: schema.Flight) -> None:
+    options = flight.given(schema.Calibration)
+    settings = imagery(flight) | options
+    reads = []
+    first = run.study.flight[0]
+    is_placed = flight.align_to or flight.gcps or flight.calibration or flight.align is False
+    follows_first = flight is not first and not is_placed
+    if follows_first:
+        settings["first"] = imagery(first)
+        reads.append(layout.calibration(first.name))
+
+    def work(draft: Path) -> None:
+        from uavhsi.report.calibration_figures import calibration_figures
+
+        raw = opened(flight)
+        onto: Options = {}
+        if follows_first and _share_ground(raw, run.calibrated(first)):
+            onto["align_to"] = run.calibrated(first)
+        calibrated = uavhsi.calibrate(raw, **options, **onto)
+        uavhsi.save_calibration(calibrated, draft / layout.calibration(flight.name))
+        folder = draft / layout.flight(flight.name)
+        uavhsi.save_results(uavhsi.calibration_report(calibrated).tables(), folder)
+        uavhsi.save_results(calibration_figures(calibrated), folder / layout.FIGURES)
+        listed = "".join(f"{band}\n" for band in calibrated.wavelengths.tolist())
+        (folder / WAVELENGTHS).write_text(listed, "utf-8")
+
+    name = f"Calibrate {flight.name}"
+    run.results.do(Step(name, work, settings, reads, ["[[flight]]"], flight=flight.name))
+
+
+def _share_ground(flight: "Flight", other: "Flight") -> bool:
+    """A study may also hold flights of another site, or flights with no place on the map."""
+    grid = flight.grid
+    if not grid.placed or grid.crs != other.grid.crs:
+        return False
+    return grid.window_over(*other.grid.corners()) is not None
+
+
+def extract(run: Run, flight: schema.Flight) -> None:
+    options = run.study.extraction.given() | flight.given(schema.Lab)
+    others = [other for other in run.study.flight if other is not flight]
+    options["date"] = flight.dates
+    options["other_dates"] = [date for other in others for date in other.dates]
+    settings = imagery(flight)
+    reads = [layout.calibration(flight.name)]
+    samples: Any = flight.samples
+    if run.samples_are_plots(flight):
+        options = run.trimming | options
+        options.pop("crs", None)  # the outlines hold theirs by now
+        samples = run.path(OUTLINES)
+        reads.append(OUTLINES)
+        settings["traits"] = None if flight.samples else run.study.targets
+    else:
+        settings["samples"] = samples
+
+    def work(draft: Path) -> None:
+        from uavhsi.io.tables.visits import NotSampledError
+
+        cube = run.calibrated(flight)
+        try:
+            places = samples if flight.samples else _without_traits(samples, run.study.targets)
+            table = uavhsi.extract(cube, places, **options)
+        except NotSampledError as error:
+            text = f"{flight.name} is only mapped. {error}"
+            notice("flight_not_sampled", text, severity="caution", subject=flight.name)
+            return
+        table["date"] = flight.name
+        uavhsi.write_table(table, draft / layout.flight_spectra(flight.name))
+        picture = uavhsi.quicklook(cube, samples, crs=options.get("crs"))
+        folder = draft / layout.flight(flight.name) / layout.FIGURES
+        uavhsi.save_figure(picture, folder / "samples.png")
+
+    sections = ["[[flight]]", "[extraction]"]
+    name = f"Extract {flight.name}"
+    run.results.do(Step(name, work, settings | options, reads, sections, flight=flight.name))
+
+
+def _without_traits(plots: Path, targets: list[str]) -> Any:
+    """Values that the plots or their field book carry may be of another date than the lab's."""
+    from uavhsi.io.tables.cells import key
+
+    table = uavhsi.read_table(plots)
+    return table.drop(columns=[name for name in table.columns if key(name) in map(key, targets)])
+
+
+def gather(run: Run) -> None:
+    """The samples of one camera's flights, and the study's other tables on that camera's bands."""
+    study = run.study
+    flights = run.pooled_flights()
+    extracted = [layout.flight_spectra(flight.name) for flight in flights]
+    extracted = list(filter(run.made, extracted))
+    if not (extracted or study.table):
+        return
+    first = flights[:1] if study.table else []
+    names = [flight.name for flight in study.flight]
+
+    def work(draft: Path) -> None:
+        like = run.calibrated(first[0]) if first else None
+        tables = []
+        for table in study.table:
+            spectra = uavhsi.read_field_spectra(table.files, like=like, **table.given(schema.Scans))
+            tables.append(_apart_from(spectra, names))
+        stacked = uavhsi.stack_tables(*map(run.path, extracted), *tables)
+        uavhsi.write_table(stacked, draft / layout.SPECTRA)
+
+    settings = {
+        "tables": [table.given() for table in study.table],
+        "like": [imagery(flight) for flight in first],
+        "flights": names if study.table else None,
+    }
+    reads = extracted + [layout.calibration(flight.name) for flight in first]
+    run.results.do(Step("Gather the spectra", work, settings, reads, ["[[table]]"]))
+
+
+def _apart_from(table: Any, names: list[str]) -> Any:
+    """An earlier study's 'june' is not this one's. Only rows from imagery state their flight."""
+    if not {"date", "flight"} <= set(table.columns):
+        return table
+    dates = table["date"].astype("string")
+    is_namesake = table["flight"].notna() & dates.str.casefold().isin(map(str.casefold, names))
+    return table.assign(date=dates.mask(is_namesake, "earlier " + dates))

@@ -1,0 +1,66 @@
+"""The steps from a trait's models to its maps, their colours and their prescriptions."""
+
+from pathlib import Path
+
+import uavhsi
+from uavhsi.report import layout
+from uavhsi.study import schema
+from uavhsi.study.results import Step
+from uavhsi.study.run import Options, Run, imagery
+
+
+def map_trait(run: Run, target: str) -> None:
+    flights = run.study.flights_of(target)
+    for flight in flights:
+        _map(run, target, flight)
+    if flights:
+        _colour(run, target, [layout.trait_map(target, flight.name) for flight in flights])
+
+
+def _map(run: Run, target: str, flight: schema.Flight) -> None:
+    model = run.model_of(target, flight)
+    options: Options = run.study.map.given() | {"date": flight.name, "season": flight.season}
+
+    def work(draft: Path) -> None:
+        path = draft / layout.trait_map(target, flight.name)
+        uavhsi.map_trait(run.path(model), run.calibrated(flight), path, **options)
+        path.with_suffix(".qml").unlink()  # the style waits for the maps of the other dates
+
+    name = f"Map {target} in {flight.name}"
+    settings = imagery(flight) | {"map": options}
+    reads = [model, layout.calibration(flight.name)]
+    run.results.do(Step(name, work, settings, reads, ["[map]"], flight=flight.name, trait=target))
+
+
+def _colour(run: Run, target: str, maps: list[Path]) -> None:
+    """One scale for every date, or else growth would look like none."""
+
+    def work(draft: Path) -> None:
+        from uavhsi.io.rasters.qgis_style import write_style
+        from uavhsi.mapping.colour_scale import colour_limits
+
+        limits = colour_limits([run.path(path) for path in maps])
+        for path in maps:
+            write_style((draft / path).with_suffix(".qml"), limits)
+            picture = uavhsi.plot_map(run.path(path), limits=limits)
+            uavhsi.save_figure(picture, (draft / path).with_suffix(".png"))
+
+    run.results.do(Step(f"Colour the maps of {target}", work, reads=maps, trait=target))
+
+
+def prescribe(run: Run, target: str, zones: schema.Zones, flight_name: str) -> None:
+    source = layout.trait_map(target, flight_name)
+    options = zones.given()
+    options.pop("flights", None)
+
+    def work(draft: Path) -> None:
+        from uavhsi.field.zones import prescription_zones
+
+        path = draft / layout.zones(target, flight_name)
+        found = prescription_zones(run.path(source), **options)
+        uavhsi.write_table(found, path)
+        uavhsi.save_figure(uavhsi.figures.zones(found), path.with_suffix(".png"))
+
+    name = f"Zones of {target} in {flight_name}"
+    sections = ["[trait.zones]"]
+    run.results.do(Step(name, work, options, [source], sections, flight=flight_name, trait=target))

@@ -1,0 +1,72 @@
+"""The step that gives a study its plots or crowns: from a file, from corners or from imagery."""
+
+from pathlib import Path
+from typing import Any
+
+import uavhsi
+from uavhsi.report import layout
+from uavhsi.study import schema
+from uavhsi.study.results import Step
+from uavhsi.study.run import OUTLINES, Run, imagery
+
+
+def outline(run: Run, section: schema.Plots | schema.Crowns) -> None:
+    flights = run.study.flight
+    options = section.given() | run.trimming
+    options.pop("exclude", None)  # it applies when they are read
+    is_file = "file" in options
+    if is_file:
+        flights = flights[:1]
+
+    def work(draft: Path) -> None:
+        cubes = [run.calibrated(flight) for flight in flights]
+        if is_file:
+            uavhsi.write_table(_from_file(cubes[0], **options), draft / OUTLINES)
+            return
+        if isinstance(section, schema.Crowns):
+            from uavhsi.field.crowns import find_crowns
+
+            shapes = find_crowns(cubes, **options)
+            figures = {"figures/crowns": uavhsi.figures.crowns(shapes, cubes[0])}
+        else:
+            shapes = _from_corners(cubes, **options)
+            figures = {"figures/plots": uavhsi.figures.plot_layout(shapes, cubes[0])}
+        uavhsi.write_table(shapes, draft / OUTLINES)
+        uavhsi.save_results(figures, draft / layout.OUTLINES)
+
+    kind = "crowns" if isinstance(section, schema.Crowns) else "plots"
+    settings = options | {"flights": [imagery(flight) for flight in flights]}
+    reads = [layout.calibration(flight.name) for flight in flights]
+    run.results.do(Step(f"Outline the {kind}", work, settings, reads, [f"[{kind}]"]))
+
+
+def _from_corners(cubes: list[Any], snap: bool = True, **options: Any) -> Any:
+    """Imagery that may not move the grid still tells the plots' size."""
+    if snap:
+        return uavhsi.plot_grid(snap=cubes, **options)
+    return uavhsi.plot_grid(cube=cubes, **options)
+
+
+def _from_file(
+    cube: Any,
+    file: str,
+    entries: str | None = None,
+    buffer: float | None = None,
+    crs: str | None = None,
+) -> Any:
+    """The user's plots with their field book's columns, and a buffer unless they have one."""
+    import shapely
+
+    from uavhsi.field.extraction import buffers
+    from uavhsi.field.ground import Ground
+    from uavhsi.field.plot_table import plot_buffer
+    from uavhsi.io.tables.cells import with_columns
+    from uavhsi.io.tables.places import read_places
+
+    table = file if entries is None else uavhsi.join_lab(file, entries)
+    places = read_places(table, cube.grid, cube.name, crs)
+    polygons = places.shapes[shapely.get_dimensions(places.shapes) == 2]
+    if buffer is not None or buffers(places, None).any() or not len(polygons):
+        return places.table
+    metres = plot_buffer(Ground.of(cube.grid).in_metres(polygons))
+    return with_columns(places.table, {"buffer": metres})

@@ -1,0 +1,93 @@
+"""What the steps of one run share."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import uavhsi
+from uavhsi.report import layout
+from uavhsi.study import schema
+from uavhsi.study.results import Results
+
+if TYPE_CHECKING:
+    from uavhsi.cube.flight import Flight
+
+#: The plots or crowns, as every step reads them.
+OUTLINES = layout.OUTLINES / "plots.gpkg"
+#: In each flight's folder, the nanometres of its calibrated bands.
+WAVELENGTHS = "wavelengths.txt"
+
+#: The arguments of a public function.
+Options = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Run:
+    study: schema.Study
+    results: Results
+    _flights: dict[str, "Flight"] = field(default_factory=dict)
+
+    def path(self, result: Path) -> Path:
+        return self.results.folder / result
+
+    def made(self, result: Path) -> bool:
+        """Whether a step of this run has it as an output. A file on disk may be a stale one."""
+        return result in self.results.outputs
+
+    def calibrated(self, flight: schema.Flight) -> "Flight":
+        if flight.name not in self._flights:
+            saved = self.path(layout.calibration(flight.name))
+            self._flights[flight.name] = uavhsi.calibrate(opened(flight), calibration=saved)
+        return self._flights[flight.name]
+
+    def model_of(self, target: str, flight: schema.Flight) -> Path:
+        """The model that maps a flight: its season's own, or else that of all dates."""
+        own = layout.season_model(target, flight.name)
+        return own if self.made(own) else layout.model(target)
+
+    def wavelengths(self, flight: schema.Flight) -> list[float]:
+        """From the list beside its calibration, so that a run with nothing to do opens no cube."""
+        listed = self.path(layout.flight(flight.name) / WAVELENGTHS).read_text("utf-8")
+        return [float(line) for line in listed.split()]
+
+    def pooled_flights(self) -> list[schema.Flight]:
+        """Those of the camera that the models are trained for: the sampled one with most bands."""
+        flights = self.study.flight
+        if not flights:
+            return []
+        sampled = [flight for flight in flights if self.made(layout.flight_spectra(flight.name))]
+        bands = max(map(self.wavelengths, sampled or flights[:1]), key=len)
+        return [flight for flight in flights if is_one_camera(bands, self.wavelengths(flight))]
+
+    def samples_are_plots(self, flight: schema.Flight) -> bool:
+        if flight.samples is None:
+            return flight.sampled
+        return self.study.plots is not None and flight.samples == self.study.plots.file
+
+    @property
+    def trimming(self) -> dict[str, Any]:
+        """The buffer and exclusions of the plots, which a sample that is a plot shares."""
+        sections: list[Any] = [self.study.outlines]
+        if any(map(self.samples_are_plots, self.study.flight)):
+            sections.insert(0, self.study.extraction)
+        return {
+            key: value
+            for section in sections
+            for key, value in section.given().items()
+            if key in ("buffer", "exclude")
+        }
+
+
+def is_one_camera(bands: list[float], others: list[float]) -> bool:
+    """Whether two sets of bands are the same, but for a few that a calibration has dropped."""
+    shared = {round(band, 2) for band in bands} & {round(band, 2) for band in others}
+    return 2 * len(shared) >= max(len(bands), len(others))
+
+
+def opened(flight: schema.Flight) -> "Flight":
+    return uavhsi.open_flight(flight.cubes, **flight.given(schema.Opening))
+
+
+def imagery(flight: schema.Flight) -> dict[str, Any]:
+    """The settings of any step that reads a flight's pixels, beside its saved calibration."""
+    return {"cubes": flight.cubes} | flight.given(schema.Opening)

@@ -1,0 +1,86 @@
+"""The steps that give a flight a model of its own: from an earlier one, or for another camera."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import uavhsi
+from uavhsi.report import layout
+from uavhsi.study import schema
+from uavhsi.study.results import Step
+from uavhsi.study.run import Run, imagery, is_one_camera
+
+if TYPE_CHECKING:
+    from uavhsi.engine.model import Model
+
+
+def start_from_model(run: Run, trait: schema.Trait) -> None:
+    """Each sampled flight updates the earlier model. The first update maps the other flights."""
+    flights = run.study.flight
+    options = _options(run, trait) | {"unit": trait.unit, "basis": trait.basis}
+
+    def work(draft: Path) -> None:
+        earlier = uavhsi.load_model(str(trait.start))
+        output = replace(earlier.plan.outputs[0], unit=trait.unit or earlier.unit)
+        plan = replace(earlier.plan, outputs=(output,))
+        earlier = replace(earlier, plan=plan, basis=trait.basis or earlier.basis)
+        updated = {flight.name: _updated(run, trait, earlier, flight) for flight in flights}
+        general = next(filter(None, updated.values()), earlier)
+        general.save(draft / layout.model(trait.target))
+        for flight in flights:
+            own = updated[flight.name] or _carried(run, general, flight)
+            if own is not general:
+                own.save(draft / layout.season_model(trait.target, flight.name))
+
+    settings = options | {"start": trait.start, "flights": list(map(imagery, flights))}
+    reads = [path for flight in flights for path in _reads(run, flight)]
+    name = f"Update the model of {trait.target}"
+    run.results.do(Step(name, work, settings, reads, ["[[trait]]"], trait=trait.target))
+
+
+def fit_other_camera(run: Run, trait: schema.Trait, flight: schema.Flight) -> None:
+    general = layout.model(trait.target)
+
+    def work(draft: Path) -> None:
+        model = uavhsi.load_model(run.path(general))
+        own = _updated(run, trait, model, flight) or _carried(run, model, flight)
+        own.save(draft / layout.season_model(trait.target, flight.name))
+
+    settings = _options(run, trait) | imagery(flight)
+    reads = [general, *_reads(run, flight)]
+    name = f"Fit {trait.target} to the camera of {flight.name}"
+    run.results.do(
+        Step(name, work, settings, reads, ["[[trait]]"], flight=flight.name, trait=trait.target)
+    )
+
+
+def _options(run: Run, trait: schema.Trait) -> dict[str, Any]:
+    return {"target": trait.target, "group": trait.group, "seed": run.study.seed}
+
+
+def _reads(run: Run, flight: schema.Flight) -> list[Path]:
+    results = [layout.calibration(flight.name), layout.flight_spectra(flight.name)]
+    return list(filter(run.made, results))
+
+
+def _updated(
+    run: Run, trait: schema.Trait, model: "Model", flight: schema.Flight
+) -> "Model | None":
+    """None if the flight has too few samples of the trait."""
+    from uavhsi.io.tables.cells import key
+    from uavhsi.training.adapting import FEWEST_GROUPS
+
+    spectra = layout.flight_spectra(flight.name)
+    if not run.made(spectra):
+        return None
+    table = uavhsi.read_spectra(run.path(spectra))
+    measured = table.loc[:, table.columns.map(key) == key(trait.target)]
+    if measured.notna().any(axis=1).sum() < FEWEST_GROUPS:
+        return None
+    return uavhsi.update_model(model, table, **_options(run, trait))
+
+
+def _carried(run: Run, model: "Model", flight: schema.Flight) -> "Model":
+    if is_one_camera(model.wavelengths.tolist(), run.wavelengths(flight)):
+        return model
+    return uavhsi.carry(model, like=run.calibrated(flight))

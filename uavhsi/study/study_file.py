@@ -1,0 +1,64 @@
+"""Reading a study file. Every fault is named by its key."""
+
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from uavhsi.arrays import PathLike
+from uavhsi.errors import InputError
+from uavhsi.io.text import read_text
+from uavhsi.study.schema import FORMAT_VERSION, Study
+
+MAX_BYTES = 2**20
+#: The value that `init` gives a key which only the user can fill in.
+QUESTION = "?"
+_MOST_FAULTS = 20
+
+Place = tuple[int | str, ...]
+
+
+def read_study(path: PathLike) -> Study:
+    try:
+        content = tomllib.loads(read_text(path, MAX_BYTES))
+        questions = [_key(place) for place in _questions(content)]
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Give each key once in a section, put text in "
+            "quotes, and write / in paths."
+        ) from error
+    version = content.get("version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, from a later uavhsi. Upgrade to run it."
+        )
+    if questions:
+        heading = f'{path} has open questions. Replace each "{QUESTION}", or delete its line:'
+        raise InputError("\n  ".join([heading, *questions[:_MOST_FAULTS]]))
+    try:
+        return Study.model_validate(content, context={"folder": Path(path).absolute().parent})
+    except ValidationError as error:
+        faults = [_fault(fault["loc"], fault["msg"]) for fault in error.errors()]
+        raise InputError("\n  ".join([f"{path} needs mending:", *faults[:_MOST_FAULTS]])) from None
+
+
+def _questions(content: Any, place: Place = ()) -> Iterator[Place]:
+    if content == QUESTION:
+        yield place
+    elif isinstance(content, dict | list):
+        parts = content.items() if isinstance(content, dict) else enumerate(content)
+        for key, part in parts:
+            yield from _questions(part, (*place, key))
+
+
+def _fault(place: Place, message: str) -> str:
+    message = message.removeprefix("Value error, ").rstrip(".")
+    return f"{_key(place)}: {message}" if place else message
+
+
+def _key(place: Place) -> str:
+    """Such as ``flight[2].scale``."""
+    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place)
+    return "".join(parts).removeprefix(".")

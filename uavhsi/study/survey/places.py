@@ -1,0 +1,157 @@
+"""Which tables are the panels, the plots, the corners and the field book."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from uavhsi.calibration.control_points import image_columns
+from uavhsi.calibration.panels import reflectance_column
+from uavhsi.errors import InputError, listing
+from uavhsi.field.field_book import position_columns
+from uavhsi.field.plot_map import read_plot_map
+from uavhsi.io.tables import cells
+from uavhsi.study.survey.columns import fields_of, grid_columns
+from uavhsi.study.survey.folder import Folder, Question
+from uavhsi.study.survey.sheets import Sheet, match
+
+#: Panels are few, and span at least this ratio from the darkest to the brightest.
+_MOST_PANELS, _PANEL_CONTRAST = 6, 2
+#: Fewer polygons than this are a field's boundary, or parts of it to leave out.
+_FEWEST_PLOTS = 5
+#: A sheet belongs to the places that hold more than this share of its IDs.
+MOST_IDS = 0.5
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The plots of a study, if it has any."""
+
+    #: The keys of its section.
+    keys: dict[str, Any] = field(default_factory=dict)
+    #: A row for each plot, against which lab sheets are matched.
+    plots: Sheet | None = None
+    #: The sheets that are used up: they are neither samples nor results.
+    used: tuple[Sheet, ...] = ()
+
+
+def states_reflectance(sheet: Sheet) -> bool:
+    return sheet.dimension >= 0 and reflectance_column(sheet.table) is not None
+
+
+def panel_values(sheet: Sheet) -> list[float] | None:
+    """The reflectances of a few polygons, from a field of any name."""
+    if sheet.dimension != 2 or not 2 <= len(sheet.table) <= _MOST_PANELS:
+        return None
+    for name, column in fields_of(sheet.table).select_dtypes("number").items():
+        values = np.sort(column.to_numpy(float))
+        counts = (np.diff(values) == 1).all() or cells.is_identifier(name)
+        is_graded = values[0] > 0 and _PANEL_CONTRAST * values[0] < values[-1] <= 100
+        if is_graded and not counts:
+            return values.tolist()
+    return None
+
+
+def are_control_points(sheet: Sheet) -> bool:
+    """Points that say where they are in the image. A sample's row and column count plots."""
+    pair = image_columns(sheet.table)
+    if sheet.dimension != 0 or pair is None:
+        return False
+    places = pd.concat([pd.to_numeric(sheet.table[name], errors="coerce") for name in pair])
+    return bool((places % 1).any() or places.max() > 2 * len(sheet.table))
+
+
+def find_trial(folder: Folder, sheets: list[Sheet]) -> Trial:
+    plain = [sheet for sheet in sheets if sheet.dimension < 0]
+    polygons = [s for s in sheets if s.dimension == 2 and len(s.table) >= _FEWEST_PLOTS]
+    if polygons:
+        return _from_polygons(folder, polygons, plain)
+    corners = [sheet for sheet in sheets if _are_corners(sheet)]
+    book = _field_book(plain) if corners else None
+    if book is None:
+        return Trial(used=tuple(corners))
+    return _from_corners(folder, corners, book, plain)
+
+
+def _from_polygons(folder: Folder, polygons: list[Sheet], plain: list[Sheet]) -> Trial:
+    """The largest set of polygons is the trial. Smaller ones may be its sampled quadrats."""
+    plots = max(polygons, key=lambda sheet: (len(sheet.table), sheet.table.shape[1]))
+    folder.take(plots.path, f"the outlines of {len(plots.table)} plots")
+    copies = [s for s in polygons if s is not plots and not s.is_measured]
+    keys = {"file": plots.path} | _entries(folder, plots, plain)
+    return Trial(keys, plots, tuple(copies))
+
+
+def _from_corners(folder: Folder, corners: list[Sheet], book: Sheet, plain: list[Sheet]) -> Trial:
+    keys: dict[str, Any] = {"corners": None, "layout": book.path}
+    points = [sheet for sheet in corners if sheet.dimension == 0] or corners
+    if len(points) == 1:
+        keys["corners"] = points[0].path
+        folder.take(points[0].path, "the four corners of the trial")
+    else:
+        names = listing(folder.name(sheet.path) for sheet in points)
+        keys["corners"] = Question(f"Which of {names} holds the corners of the trial?")
+    drawn = _drawn_map(book)
+    plots = book if drawn is None else Sheet(book.path, drawn)
+    if drawn is None and position_columns(book.table) is None:
+        keys["positions"] = grid_columns(book.table)
+        if keys["positions"] is None:
+            keys["rows"] = Question(
+                f"{folder.name(book.path)} has no columns of ranges and rows. How many plots lie "
+                "side by side in one range? They are then counted back and forth."
+            )
+    folder.take(book.path, f"the field book of {len(plots.table)} plots")
+    others = [sheet for sheet in plain if sheet is not book]
+    return Trial(keys | _entries(folder, plots, others), plots, tuple(corners))
+
+
+def _are_corners(sheet: Sheet) -> bool:
+    """Four points, or one polygon of four sides, none of which lies within the others."""
+    if sheet.dimension not in (0, 2) or len(sheet.shapes) != (1 if sheet.dimension else 4):
+        return False
+    points = shapely.extract_unique_points(shapely.geometrycollections(sheet.shapes))
+    hull = shapely.convex_hull(points)
+    return shapely.get_num_geometries(points) == 4 and shapely.get_num_coordinates(hull) == 5
+
+
+def _drawn_map(sheet: Sheet) -> pd.DataFrame | None:
+    try:
+        return read_plot_map(sheet.path)
+    except InputError:
+        return None
+
+
+def _field_book(plain: list[Sheet]) -> Sheet | None:
+    """The sheet that places the most plots. A lab sheet may repeat the places of a few."""
+    ranks = {}
+    for sheet in plain:
+        drawn = _drawn_map(sheet)
+        positions = position_columns(sheet.table) or grid_columns(sheet.table)
+        if drawn is not None:
+            ranks[sheet] = (True, len(drawn), True)
+        elif positions and not sheet.table.duplicated(list(positions)).any():
+            ranks[sheet] = (True, len(sheet.table), not sheet.is_measured)
+        elif not sheet.is_measured and _lists_the_plots(sheet, plain):
+            ranks[sheet] = (False, len(sheet.table), True)
+    return max(ranks, key=ranks.__getitem__, default=None)
+
+
+def _lists_the_plots(book: Sheet, plain: list[Sheet]) -> bool:
+    matches = (match(book, sheet) for sheet in plain if sheet.is_measured)
+    return any(m and m.share > MOST_IDS and book.table[m.left].is_unique for m in matches)
+
+
+def _entries(folder: Folder, plots: Sheet, plain: list[Sheet]) -> dict[str, Any]:
+    """A list that tells more of the plots, such as their genotypes."""
+    known = set(map(cells.key, plots.table.columns))
+    for sheet in plain:
+        found = match(plots, sheet)
+        if found is None or sheet.is_measured or found.count <= MOST_IDS * len(plots.table):
+            continue
+        tells_more = set(map(cells.key, sheet.table.columns.drop(found.right))) - known
+        if tells_more and sheet.table[found.right].is_unique:
+            folder.take(sheet.path, "the field book, whose columns the plots get")
+            return {"entries": sheet.path}
+    return {}

@@ -1,0 +1,115 @@
+"""The steps from the models to the plot table, and to the summaries of the trial."""
+
+from pathlib import Path
+
+import uavhsi
+from uavhsi.errors import InputError
+from uavhsi.findings import notice
+from uavhsi.report import layout
+from uavhsi.study import schema
+from uavhsi.study.results import Step
+from uavhsi.study.run import OUTLINES, Options, Run, imagery
+from uavhsi.study.wording import silenced
+
+#: What a map's own table of plots repeats from the plot table.
+_DELIVERED = ("value", "lower", "upper")
+
+
+def tabulate(run: Run) -> None:
+    study = run.study
+    for flight in study.flight:
+        targets = [target for target in study.targets if flight in study.flights_of(target)]
+        if targets:
+            _plots_of_flight(run, flight, targets)
+        for target in targets:
+            _map_statistics(run, target, flight)
+    _join_flights(run)
+    _summarise(run)
+
+
+def _plots_of_flight(run: Run, flight: schema.Flight, targets: list[str]) -> None:
+    models = [run.model_of(target, flight) for target in targets]
+    spectra = (
+        layout.SPECTRA if flight in run.pooled_flights() else layout.flight_spectra(flight.name)
+    )
+    samples = [spectra] if run.made(spectra) else []
+    options: Options = {"date": flight.name, "season": flight.season, "mask": run.study.map.mask}
+    options |= run.trimming
+
+    def work(draft: Path) -> None:
+        loaded = [uavhsi.load_model(run.path(model)) for model in models]
+        table = uavhsi.plot_table(
+            loaded,
+            run.calibrated(flight),
+            run.path(OUTLINES),
+            samples=run.path(samples[0]) if samples else None,
+            **options,
+        )
+        as_typed = {model.target: target for model, target in zip(loaded, targets)}
+        table["trait"] = table["trait"].map(as_typed)
+        uavhsi.write_table(table, draft / layout.flight_plots(flight.name))
+
+    settings = imagery(flight) | options | {"traits": targets}
+    reads = [*models, *samples, OUTLINES, layout.calibration(flight.name)]
+    name = f"Plots in {flight.name}"
+    run.results.do(Step(name, work, settings, reads, ["[plots]", "[map]"], flight=flight.name))
+
+
+def _map_statistics(run: Run, target: str, flight: schema.Flight) -> None:
+    source = layout.trait_map(target, flight.name)
+    delivered = layout.flight_plots(flight.name)
+    options = run.trimming
+
+    def work(draft: Path) -> None:
+        from uavhsi.io.tables.cells import with_columns
+
+        with silenced():  # the plot table has said all that there is to say of these plots
+            table = uavhsi.zonal(run.path(source), run.path(OUTLINES), **options)
+        rows = uavhsi.read_table(run.path(delivered))
+        rows = rows[rows["trait"] == target].set_axis(table.index)
+        table["status"] = table["status"].where(rows["status"] == "ok", rows["status"])
+        table = with_columns(table, {name: rows[name] for name in _DELIVERED})
+        for suffix in (".gpkg", ".csv"):
+            uavhsi.write_table(table, draft / layout.map_plots(target, flight.name, suffix))
+
+    name = f"Plots of {target} in {flight.name}"
+    reads = [source, delivered, OUTLINES]
+    run.results.do(Step(name, work, options, reads, ["[plots]"], flight=flight.name, trait=target))
+
+
+def _join_flights(run: Run) -> None:
+    parts = [layout.flight_plots(flight.name) for flight in run.study.flight]
+    parts = list(filter(run.made, parts))
+
+    def work(draft: Path) -> None:
+        import pandas as pd
+
+        table = pd.concat([uavhsi.read_table(run.path(part)) for part in parts], ignore_index=True)
+        for path in (layout.PLOTS, layout.PLOT_OUTLINES, layout.PLOT_WORKBOOK):
+            uavhsi.write_table(table, draft / path)
+
+    order = {"flights": [part.as_posix() for part in parts]}
+    run.results.do(Step("Write the plot table", work, order, parts))
+
+
+def _summarise(run: Run) -> None:
+    """Unless the study asks for it, only where the plots have genotypes or treatments."""
+    options = run.study.summary.given()
+
+    def work(draft: Path) -> None:
+        from uavhsi.field.summaries import design_columns, summarise_trial
+        from uavhsi.report.field_figures import save_trial_summary
+
+        table = uavhsi.read_table(run.path(layout.PLOTS))
+        if not (options or design_columns(table)[0]):
+            return
+        try:
+            summary = summarise_trial(table, **options)
+        except InputError as error:
+            if options:
+                raise
+            notice("trial_not_summarised", f"The trial is not summarised. {error}")
+        else:
+            save_trial_summary(summary, draft / layout.TRIAL)
+
+    run.results.do(Step("Summarise the trial", work, options, [layout.PLOTS], ["[summary]"]))
