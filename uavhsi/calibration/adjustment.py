@@ -7,17 +7,17 @@ from affine import Affine
 
 from uavhsi.arrays import Bools, Floats, Ints
 from uavhsi.calibration import clouds
+from uavhsi.calibration.black_levels import on_one_black
 from uavhsi.calibration.clouds import ACROSS
-from uavhsi.calibration.colour import Colours, measure_colours
+from uavhsi.calibration.colour import Colour, measure_colours
 from uavhsi.calibration.irradiance import Downwelling, Irradiance
 from uavhsi.calibration.light_fit import Anchor, Basis, Block, Solution
 from uavhsi.calibration.light_quality import held_out, report_light, shows_differences
-from uavhsi.calibration.like_surfaces import across_trends, pooled
 from uavhsi.calibration.network import blocks_of
 from uavhsi.calibration.ties import measure_ties
 from uavhsi.calibration.timing import courses_of, flight_order
 from uavhsi.calibration.tracks import Overlap, Track, grey_bands
-from uavhsi.calibration.view_angle import Estimate, view_slope
+from uavhsi.calibration.view_angle import Estimate, slope_of_like_surfaces, view_slope
 from uavhsi.cube.calibration_report import CalibrationReport
 from uavhsi.cube.light import Light
 from uavhsi.cube.strip import Strip
@@ -44,16 +44,18 @@ class _Effects:
     measured_colour: Floats | None
 
     def removed_from(
-        self, strip: Strip, colours: Colours | None = None, sky: Ints | None = None
+        self, strip: Strip, colour: Colour | None = None, sky: Ints | None = None
     ) -> Strip:
         log_light = (self.smooth + self.cloud)[:, None] + self.view
         log_colour = np.zeros((1, 1, len(strip.bands)))
         if self.measured_colour is not None:
             log_colour = log_colour + self.measured_colour[:, None]
-        if colours is not None and self.cloud.any():
-            log_colour = log_colour + self.cloud[:, None, None] * colours.cloud
-        if colours is not None and colours.view.any():
-            log_colour = log_colour + ACROSS[:, None] * colours.view
+        if colour is not None and colour.cast.any():
+            strip = strip.scaled(np.exp(-colour.cast)[:, None])
+        if colour is not None and self.cloud.any():
+            log_colour = log_colour + self.cloud[:, None, None] * colour.cloud
+        if colour is not None and colour.view.any():
+            log_colour = log_colour + ACROSS[:, None] * colour.view
         if sky is None:
             sky = np.zeros(log_light.shape, np.uint8)
         # A gain alone costs nothing when the flight is read.
@@ -71,72 +73,106 @@ class _Effects:
         return replace(strip, light=light)
 
 
-def adjusted(
-    strips: list[Strip],
-    tracks: list[Track],
-    touching: list[Overlap],
-    basis: Basis,
-    report: CalibrationReport,
-    *,
-    flown: Floats,
-    irradiance: Irradiance | None,
-    white_light: Floats | None,
-    level: bool,
-    view: bool,
-    strict: bool,
-) -> list[Strip]:
-    """Divide out a measured `irradiance` and, if asked, the light and `view` that overlaps show.
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Adjustment:
+    """A flight, and what is known of its light."""
 
-    With `strict`, a strip that no chain of overlaps joins to an anchor is refused.
-    """
-    ties = measure_ties(strips, tracks, [each for each in touching if not each.area.is_empty])
-    pairs = ties.pairs()[0]
-    anchors = [*basis.anchors, *_loose_anchors(strips, pairs, touching, basis, strict)]
-    order = flight_order(strips, flown)
-    courses = courses_of(tracks, order)
-    levels = basis.levels
-    downwelling = None
-    if irradiance is not None:
-        downwelling = Downwelling.of(irradiance, strips, tracks, flown, courses, ties)
-        downwelling = downwelling.relative_to(basis, white_light, grey_bands(strips[0]))
-        ties, anchors = downwelling.removed_from(ties, anchors)
-        levels = levels - downwelling.references
-    block = Block(tracks, ties, anchors)
-    clouded = block.find_clouds()
-    solution = block.solve(clouded)
-    differences = held_out(block, clouded)
-    slope = Estimate(0.0, 0.0)
-    if view and (clouded.any() or shows_differences(block, differences, solution)):
-        light = _effects(block, solution, 0.0, tracks, downwelling)
-        like_surfaces = _like_surfaces(strips, light, block.sides) if len(pairs) else None
-        slope = view_slope(block, solution, levels, order, courses, like_surfaces)
-    else:
-        solution = solution.nothing()
-    effects = _effects(block, solution, slope.value, tracks, downwelling)
+    tracks: list[Track]
+    #: The pairs of strips that overlap or touch.
+    touching: list[Overlap]
+    basis: Basis
+    #: (strips, 2): each one's start and end in seconds, where they are known.
+    flown: Floats
+    irradiance: Irradiance | None
+    #: The log irradiance in each band while the white was recorded, if the strips rest on that.
+    white_light: Floats | None
+    #: Whether to remove the light, and the view effect, that the overlaps show.
+    level: bool
+    view: bool
+    #: Whether to refuse a strip that no chain of overlaps joins to an anchor.
+    strict: bool
 
-    tied = set(map(tuple, pairs.tolist()))
-    colours = measure_colours(
-        [each.removed_from(strip) for strip, each in zip(strips, effects)],
-        tracks,
-        [overlap for overlap in touching if view and overlap[:2] in tied],
-        [each.cloud for each in effects],
-        block.sides,
-        fixed=sorted({anchor.strip for anchor in anchors}),
-    )
-    if level:
+    def applied_to(self, given: list[Strip], report: CalibrationReport) -> list[Strip]:
+        overlaps = [each for each in self.touching if not each.area.is_empty]
+        strips = given
+        if self.level:
+            fixed = [anchor.strip for anchor in self.basis.anchors]
+            strips = on_one_black(strips, self.tracks, overlaps, fixed)
+        block, measured = self._block(strips, overlaps)
+        clouded = block.find_clouds()
+        solution = block.solve(clouded)
+        differences = held_out(block, clouded)
+        supported = self.view and (clouded.any() or shows_differences(block, differences, solution))
+        if not supported:
+            solution = solution.nothing()
+
+        effects = _effects(block, solution, 0.0, self.tracks, measured)
+        colours = self._colours(strips, effects, overlaps, block)
+        slope = Estimate(0.0, 0.0)
+        if supported and overlaps:
+            slope = self._slope(strips, effects, colours, block, solution, measured)
         doubtful = clouds.contradicted(block, clouded, solution.residuals @ [1, slope.value])
-    else:
-        effects = _effects(block, solution.view_only(), slope.value, tracks, downwelling)
-        colours = colours._replace(casts=0 * colours.casts)
-        doubtful = np.zeros((block.fine.size, len(ACROSS)), bool)
-    results = [
-        _corrected(
-            strip, index, effects[index], colours, doubtful[block.fine.of(index)], block, report
+        if not self.level:
+            solution = solution.view_only()
+            colours = [own._replace(cast=0 * own.cast) for own in colours]
+            doubtful[:] = False
+        effects = _effects(block, solution, slope.value, self.tracks, measured)
+        results = [
+            _corrected(strip, effects[i], colours[i], doubtful[block.fine.of(i)], report)
+            for i, strip in enumerate(strips)
+        ]
+        report_light(given, results, block, solution, differences, slope, report)
+        return results
+
+    def _block(
+        self, strips: list[Strip], overlaps: list[Overlap]
+    ) -> tuple[Block, Downwelling | None]:
+        """The problem that is left once any measured light is taken out, and that light."""
+        ties = measure_ties(strips, self.tracks, overlaps)
+        loose = _loose_anchors(strips, ties.pairs()[0], self.touching, self.basis, self.strict)
+        anchors = [*self.basis.anchors, *loose]
+        if self.irradiance is None:
+            return Block(self.tracks, ties, anchors), None
+        courses = courses_of(self.tracks, flight_order(strips, self.flown))
+        measured = Downwelling.of(self.irradiance, strips, self.tracks, self.flown, courses, ties)
+        measured = measured.relative_to(self.basis, self.white_light, grey_bands(strips[0]))
+        return Block(self.tracks, *measured.removed_from(ties, anchors)), measured
+
+    def _colours(
+        self, strips: list[Strip], effects: list[_Effects], overlaps: list[Overlap], block: Block
+    ) -> list[Colour]:
+        if self.irradiance is not None:
+            strips = [own.removed_from(strip) for strip, own in zip(strips, effects)]
+        return measure_colours(
+            strips,
+            self.tracks,
+            overlaps if self.view else [],
+            [own.cloud for own in effects],
+            block.sides,
+            fixed=[anchor.strip for anchor in block.anchors],
         )
-        for index, strip in enumerate(strips)
-    ]
-    report_light(strips, results, block, solution, differences, slope, report)
-    return results
+
+    def _slope(
+        self,
+        strips: list[Strip],
+        effects: list[_Effects],
+        colours: list[Colour],
+        block: Block,
+        solution: Solution,
+        measured: Downwelling | None,
+    ) -> Estimate:
+        surveyed = np.unique(np.linspace(0, len(strips) - 1, _MOST_SURVEYED).round().astype(int))
+        like_surfaces = slope_of_like_surfaces(
+            [effects[i].removed_from(strips[i], colours[i]) for i in surveyed],
+            [self.tracks[i] for i in surveyed],
+            surveyed,
+            block,
+            solution,
+        )
+        levels = self.basis.levels - (0 if measured is None else measured.references)
+        order = flight_order(strips, self.flown)
+        courses = courses_of(self.tracks, order)
+        return view_slope(block, solution, levels, order, courses, like_surfaces)
 
 
 def _loose_anchors(
@@ -193,32 +229,12 @@ def _effects(
     return effects
 
 
-def _like_surfaces(strips: list[Strip], light: list[_Effects], sides: Floats) -> Estimate | None:
-    """The view's slope by like surfaces, in the strips that run the usual way."""
-    usual = np.flatnonzero(np.abs(sides) > 0.7)
-    slopes = [
-        across_trends(light[i].removed_from(strips[i]), light[i].track)[:, 0] / sides[i]
-        for i in usual[:: -(-len(usual) // _MOST_SURVEYED)]
-    ]
-    found = np.concatenate(slopes)
-    return Estimate(*map(float, pooled(found))) if len(found) > 3 else None
-
-
 def _corrected(
-    strip: Strip,
-    index: int,
-    effects: _Effects,
-    colours: Colours,
-    doubtful: Bools,
-    block: Block,
-    report: CalibrationReport,
+    strip: Strip, effects: _Effects, colour: Colour, doubtful: Bools, report: CalibrationReport
 ) -> Strip:
-    if colours.casts[index].any():
-        strip = strip.scaled(np.exp(-colours.casts[index])[:, None])
-    colours = colours._replace(view=colours.view * block.sides[index])
-    corrected = effects.removed_from(strip, colours)
+    corrected = effects.removed_from(strip, colour)
     if not effects.cloud.any() and not doubtful.any():
         return corrected
     cloud, sky, rows = clouds.judge_shadows(corrected, effects.track, effects.cloud, doubtful)
     report.clouds.extend(rows)
-    return replace(effects, cloud=cloud).removed_from(strip, colours, sky)
+    return replace(effects, cloud=cloud).removed_from(strip, colour, sky)

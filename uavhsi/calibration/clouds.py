@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from uavhsi.arrays import Bools, Floats, Ints
 from uavhsi.calibration.light_fit import Block
-from uavhsi.calibration.like_surfaces import Surfaces, surfaces_of
+from uavhsi.calibration.like_surfaces import Surfaces
 from uavhsi.calibration.tracks import Track
 from uavhsi.cube.light import Sky
 from uavhsi.cube.strip import Strip
@@ -52,7 +52,7 @@ def judge_shadows(
     cloud = cloud.copy()
     sky = np.where(doubtful, Sky.UNCORRECTED_SHADOW, Sky.CLEAR)
     runs, count = ndimage.label(cloud != 0)
-    surfaces = surfaces_of(strip, track) if count else None
+    surfaces = Surfaces.of([strip], [track]) if count else None
     for run in range(1, count + 1):
         inside = runs == run
         depth = -cloud[inside].min()

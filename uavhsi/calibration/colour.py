@@ -1,4 +1,4 @@
-"""What differs from band to band between strips, once their brightness agrees.
+"""What differs from band to band between strips, beyond their brightness.
 
 A cloud's shadow is bluer than sunlight, the view angle acts more on red than on near infrared, and
 a strip may have a cast of its own. All three are logs, counted from the change in brightness.
@@ -8,17 +8,13 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import shapely
 
 from uavhsi.arrays import Bools, Floats, Ints
 from uavhsi.calibration.network import from_differences
-from uavhsi.calibration.tracks import Overlap, Track, grey_bands, same_ground, spectra_at
+from uavhsi.calibration.tracks import Overlap, Track, grey_bands, shared_spectra
 from uavhsi.cube.strip import Strip
 from uavhsi.parallel import in_parallel
 
-#: Whole spectra that are read in one overlap, in at least so many rows.
-_PIXELS = 2_000
-_FEWEST_ROWS = 16
 #: An overlap is cut into so many parts, whose differences show how sure its colour is.
 _PARTS = 8
 _FEWEST_PIXELS = 40
@@ -30,10 +26,10 @@ _NOISY_BAND = 0.03
 _DEEP_SHADOW = 0.1
 
 
-class Colours(NamedTuple):
-    #: (strips, bands)
-    casts: Floats
-    #: (bands,): at the edge of a strip, and for each unit of a shadow's log light.
+class Colour(NamedTuple):
+    """One strip's, by band: all over it, at its edge, and for each unit of a shadow's log light."""
+
+    cast: Floats
     view: Floats
     cloud: Floats
 
@@ -57,29 +53,32 @@ def measure_colours(
     clouds: list[Floats],
     sides: Floats,
     fixed: list[int],
-) -> Colours:
-    """`strips` agree in brightness. `clouds` holds each one's log light at nodes along it."""
-    bands = len(strips[0].bands)
-    colours = Colours(np.zeros((len(strips), bands)), np.zeros(bands), np.zeros(bands))
+) -> list[Colour]:
+    """`clouds` holds each strip's log light at nodes along it."""
+    none = np.zeros(len(strips[0].bands))
     if not overlaps:
-        return colours
+        return [Colour(none, none, none)] * len(strips)
     compare = partial(_compare, strips, tracks, clouds, sides)
     found = list(in_parallel(compare, overlaps, "Comparing spectra"))
     casts, views, cloud_casts, depths, clouded = (np.array(part) for part in zip(*found))
-    if clouded.any():
-        colours.cloud[:] = (clouded * depths) @ cloud_casts / (clouded @ depths**2)
-    # The same cast in every overlap is the view angle's, and must not pile up from strip to strip.
+    cloud = (clouded * depths) @ cloud_casts / (clouded @ depths**2) if clouded.any() else none
+    view = _common_cast(casts, views)
+    casts = casts - np.outer(views, view)
+    casts[_size(casts) < _LEAST_CAST] = 0
+    pairs = np.array([overlap[:2] for overlap in overlaps])
+    own_casts = from_differences(pairs, -casts, len(strips), fixed).round(8)
+    return [Colour(cast, side * view, cloud) for cast, side in zip(own_casts, sides)]
+
+
+def _common_cast(casts: Floats, views: Floats) -> Floats:
+    """A cast that all overlaps share is the view angle's, and must not pile up strip by strip."""
     beside = np.abs(views) > 0.5
     if beside.sum() > 1:
         view = np.median(casts[beside] / views[beside, None], axis=0)
-        rest = casts - np.outer(views, view)
-        if np.median(_size(rest[beside])) < 0.7 * np.median(_size(casts[beside])):
-            colours.view[:] = view
-            casts = rest * (_size(rest) > _LEAST_CAST)[:, None]
-    if casts.any():
-        pairs = np.array([overlap[:2] for overlap in overlaps])
-        colours.casts[:] = from_differences(pairs, -casts, len(strips), fixed).round(8)
-    return colours
+        rest = casts[beside] - np.outer(views[beside], view)
+        if np.median(_size(rest)) < 0.7 * np.median(_size(casts[beside])):
+            return view
+    return np.zeros(casts.shape[1])
 
 
 def _size(casts: Floats) -> Floats:
@@ -89,25 +88,15 @@ def _size(casts: Floats) -> Floats:
 def _compare(
     strips: list[Strip], tracks: list[Track], clouds: list[Floats], sides: Floats, overlap: Overlap
 ) -> _Comparison:
-    i, j, area = overlap
-    rows, cols = _whole_rows(tracks[i], area)
-    their_rows, their_cols = same_ground(tracks[i], tracks[j], rows, cols)
-    first = spectra_at(strips[i], rows, cols)
-    second = spectra_at(strips[j], their_rows, their_cols)
-    missing = np.isnan(first) | np.isnan(second)
-    first[missing] = 0
-    second[missing] = 0
-    present = ~missing.all(axis=0)
-    along, across = tracks[i].position(rows, cols)
-    their_along, their_across = tracks[j].position(their_rows, their_cols)
-    depth = _shadow(clouds[i], along) - _shadow(clouds[j], their_along)
+    i, j, _ = overlap
+    first, second, along, across = shared_spectra(strips[i], strips[j], tracks, overlap)
+    depth = _shadow(clouds[i], along[0]) - _shadow(clouds[j], along[1])
     cast_of = partial(_cast, first, second, grey_bands(strips[i]))
-
-    clear = present & (depth == 0)
+    clear = depth == 0
     cast = np.zeros(len(first))
     view = 0.0
     if clear.sum() >= _FEWEST_PIXELS:
-        view = float(np.mean(sides[i] * across[clear] - sides[j] * their_across[clear]))
+        view = float(np.mean(sides[i] * across[0, clear] - sides[j] * across[1, clear]))
         part = np.cumsum(clear) * _PARTS // (clear.sum() + 1)
         parts = cast_of(clear & (part == np.arange(_PARTS)[:, None]))
         error = parts.std(axis=0, ddof=1) / np.sqrt(_PARTS)
@@ -115,19 +104,11 @@ def _compare(
         cast = np.where(sound, parts.mean(axis=0), 0)
         if _size(cast) < max(_LEAST_CAST, 3 * _size(error * sound)):
             cast[:] = 0
-    deep = present & (depth * np.sign(depth.sum()) > _DEEP_SHADOW)
+    deep = depth * np.sign(depth.sum()) > _DEEP_SHADOW
     if deep.sum() < _FEWEST_PIXELS:
         return _Comparison(cast, view, 0 * cast, 0.0, 0)
     cloud_cast = cast_of(deep[None])[0] - cast
     return _Comparison(cast, view, cloud_cast, float(depth[deep].mean()), int(deep.sum()))
-
-
-def _whole_rows(track: Track, area: shapely.Geometry) -> tuple[Ints, Ints]:
-    """Some of an area's pixels. Whole rows are far quicker to read than scattered ones."""
-    surplus = max(area.area / track.pixel**2 / _PIXELS, 1)
-    _, top, _, bottom = track.in_pixels(area).bounds
-    row_step = int(max(min(surplus, (bottom - top) / _FEWEST_ROWS), 1))
-    return track.pixels_in(area, row_step, int(surplus / row_step))
 
 
 def _shadow(cloud: Floats, along: Floats) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from uavhsi.arrays import Floats
-from uavhsi.calibration.like_surfaces import STRETCHES, across_trends, pooled, sample_pixels
+from uavhsi.calibration.like_surfaces import STRETCHES, Surfaces, pooled, stretch_of
 from uavhsi.calibration.tracks import Track, grey_bands, spectra_at
 from uavhsi.cube.pixels import BY_COLUMN
 from uavhsi.cube.strip import Strip
@@ -15,6 +15,8 @@ from uavhsi.findings import notice
 _LANES = 256
 #: A term of the trend is believed from so many standard errors on.
 _SURE = 4.0
+#: Whole spectra that are sampled, and the fewest that a stretch needs.
+_PIXELS = 4_000
 _FEWEST_PIXELS = 50
 #: Pixels are of the strip's main surface if their spectra are as near to its as this share are.
 _MAIN_SURFACE = 0.5
@@ -30,7 +32,7 @@ def flattened(strip: Strip, track: Track) -> Strip:
         )
     if by_column:
         track = track.down_the_columns()
-    terms = _believed(across_trends(strip, track)[:, :, None]) + _believed(_colour(strip, track))
+    terms = _believed(_grey(strip, track)) + _believed(_colour(strip, track))
     if not terms.any():
         notice(
             "no_trend", f"{strip.name} shows no clear trend across its track.", subject=strip.name
@@ -56,9 +58,17 @@ def _believed(trends: Floats) -> Floats:
     return middle * sure[:, None]
 
 
+def _grey(strip: Strip, track: Track) -> Floats:
+    """(stretches, 2, 1): the trend of brightness."""
+    surfaces = Surfaces.of([strip], [track])
+    if surfaces is None:
+        return np.empty((0, 2, 1))
+    return surfaces.trends([surfaces.across, surfaces.across**2])[:, :, None]
+
+
 def _colour(strip: Strip, track: Track) -> Floats:
     """(stretches, 2, bands): how each band's trend departs from grey, on the main surface."""
-    rows, cols = sample_pixels(track, 4_000)
+    rows, cols = track.sample_pixels(_PIXELS)
     spectra = spectra_at(strip, rows, cols).astype(float)
     grey = spectra[grey_bands(strip)]
     usable = (grey > 0).all(axis=0)
@@ -70,7 +80,7 @@ def _colour(strip: Strip, track: Track) -> Floats:
     logs = np.log(grey[:, usable] / brightness)
     distance = np.abs(logs - np.median(logs, axis=1, keepdims=True)).mean(axis=0)
     main = distance <= 2 * np.quantile(distance, _MAIN_SURFACE) + 1e-6
-    stretch = np.clip(along * STRETCHES, 0, STRETCHES - 1).astype(int)
+    stretch = stretch_of(along)
     trends = []
     for each in range(STRETCHES):
         own = main & (stretch == each)

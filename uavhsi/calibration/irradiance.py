@@ -9,7 +9,7 @@ import pandas as pd
 from uavhsi.arrays import Bools, Floats, Ints
 from uavhsi.calibration.clock import DAY, TIME_NAMES, clock_text, seconds_in, time_columns
 from uavhsi.calibration.light_fit import Anchor, Basis, Nodes
-from uavhsi.calibration.like_surfaces import surfaces_of
+from uavhsi.calibration.like_surfaces import Surfaces
 from uavhsi.calibration.ties import Ties
 from uavhsi.calibration.tracks import Track, grey_bands
 from uavhsi.cube.strip import Strip
@@ -206,11 +206,8 @@ def _misfits(
     """How badly each column of light fits the overlaps or, without any, the strips' own pixels."""
     if len(ties.ratio):
         return _within_pairs(ties, ties.ratio[:, None] - nodes.between(ties) @ lights)
-    squares = np.zeros(lights.shape[1])
-    for index, (strip, track) in enumerate(zip(strips[:12], tracks)):
-        surfaces = surfaces_of(strip, track)
-        if surfaces is not None:
-            light = nodes.at(np.full(len(surfaces.along), index), surfaces.along) @ lights
-            left = surfaces.unexplained(surfaces.brightness[:, None] - light)
-            squares += np.nansum(left**2, axis=0)
-    return squares
+    surfaces = Surfaces.of(strips[:12], tracks[:12])
+    if surfaces is None:
+        return np.zeros(lights.shape[1])
+    light = nodes.at(surfaces.strip, surfaces.along) @ lights
+    return np.nansum(surfaces.unexplained(surfaces.brightness[:, None] - light) ** 2, axis=0)

@@ -32,8 +32,10 @@ _CELL_CORRELATION = 2.0
 #: A dip is a cloud if it gets this deep. It ends where it is shallower than the second figure.
 CLOUD_DEPTH = 0.1
 _CLOUD_EDGE = 0.025
-#: Fine nodes. A shorter dip is more likely a vehicle, or ground that has a view effect of its own.
+#: A cloud is so many fine nodes long, or its depths at them add up to the second figure. A lesser
+#: dip is more likely a vehicle, or ground that has a view effect of its own.
 _SHORTEST_CLOUD = 4
+_SMALLEST_CLOUD = 0.7
 
 
 class Anchor(NamedTuple):
@@ -42,7 +44,8 @@ class Anchor(NamedTuple):
     strip: int
     #: How far along the strip. None stands for the strip's mean.
     along: float | None = None
-    across: float = 0.0
+    #: How far across it, if the view's curvature is the lens's. The view angle spares a panel.
+    vignetted: float = 0.0
     log_light: float = 0.0
 
 
@@ -150,6 +153,7 @@ class Block:
     def __init__(self, tracks: list[Track], ties: Ties, anchors: list[Anchor]) -> None:
         self.ties = ties
         self.anchors = anchors
+        self._pair = ties.pairs()[1]
         self.noise = ties.noise()
         self.coarse = Nodes.coarse(tracks)
         self.fine = Nodes.fine(tracks)
@@ -160,8 +164,7 @@ class Block:
         curvature = -np.diff(ties.across**2, axis=0).T
         steps, owner = self.coarse.differences([-1, 1])
         bends, _ = self.coarse.differences([1, -2, 1])
-        # A panel looks the same from either side, but a lens dims it towards both edges.
-        dimming = sparse.csr_array([[anchor.across**2] for anchor in anchors])
+        dimming = sparse.csr_array([[anchor.vignetted**2] for anchor in anchors])
         under_cloud = np.array([[anchor.along is not None] for anchor in anchors], float)
         cloud_anchors = self.fine.at_anchors(anchors) * under_cloud
         # Rows: the cells, the anchors, and what is expected of steps, bends and curvature.
@@ -209,22 +212,30 @@ class Block:
         holding = sparse.block_diag(
             [1e-6 * sparse.eye_array(self._smooth.shape[1]), steps.T @ steps]
         )
+        # Where the two sides of a shadow disagree, its cells must not drag the smooth light along.
         trust = np.ones(design.shape[0])
+        trust[:count][abs(design[:count, self._smooth.shape[1] :]).sum(axis=1) > 0] = 0.01
         for errors in rounds:
             weights = seen * trust / errors**2
             weighted = design.T * weights
             solved = splu((weighted @ design + holding).tocsc()).solve(weighted @ self._targets)
             residuals = self._targets - design @ solved
-            # Geman and McClure's weights for cells, and Cauchy's milder ones for what is expected.
-            # Panels keep theirs, since a misfit there is what reveals the view's slope.
+            # Cauchy's weights. Panels keep theirs, since a misfit there is what reveals the view's slope.
             trust = 1 / (1 + (residuals[:, 0] / (2 * errors)) ** 2)
-            trust[:count] **= 2
+            trust[:count] = self._trust(residuals[:count, 0], weights[:count])
             trust[self._anchors] = 1
         cloud = np.zeros((self.fine.size, 2))
         cloud[clouded] = solved[self.coarse.size + 1 :]
         misfit = residuals.T * weights @ residuals
         smooth = solved[: self.coarse.size]
         return Solution(smooth, cloud, solved[self.coarse.size], residuals[:count], misfit)
+
+    def _trust(self, residuals: Floats, weights: Floats) -> Floats:
+        """Geman and McClure's weights, on a scale that stays wide while an overlap fits badly."""
+        usual = np.bincount(self._pair, weights * np.abs(residuals))
+        usual = usual / np.maximum(np.bincount(self._pair, weights), 1e-12)
+        scale = 2 * np.maximum(_CELL_CORRELATION * self.noise, usual[self._pair])
+        return (1 + (residuals / scale) ** 2) ** -2
 
     def find_clouds(self) -> Bools:
         """The fine nodes at which a strip is in shadow."""
@@ -250,7 +261,8 @@ class Block:
             runs, count = ndimage.label(own < -_CLOUD_EDGE)
             for run in range(1, count + 1):
                 inside = runs == run
-                if deep[self.fine.of(strip)][inside].sum() >= _SHORTEST_CLOUD:
+                depths = -own[inside & deep[self.fine.of(strip)]]
+                if len(depths) >= _SHORTEST_CLOUD or depths.sum() > _SMALLEST_CLOUD:
                     clouded[self.fine.of(strip)] |= ndimage.binary_dilation(inside)
         return clouded
 

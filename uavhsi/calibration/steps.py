@@ -132,18 +132,19 @@ class Steps:
                 strips=unlevelled,
             )
         compared = bool(touching) and (level or self.cross_track)
-        if not (compared or self.irradiance is not None or strict):
+        unsettled = strict and (unlevelled > 0 or len(basis.anchors) > 1)
+        if not (compared or unsettled or self.irradiance is not None):
             return strips
-        from uavhsi.calibration.adjustment import adjusted
+        from uavhsi.calibration.adjustment import Adjustment
 
         flown = self._flown(strips)
         log = self._log(strips, flown)
-        return adjusted(
-            strips,
-            tracks,
-            touching,
-            basis,
-            report,
+        if not self.cross_track:
+            basis = basis._replace(anchors=[each._replace(vignetted=0) for each in basis.anchors])
+        adjustment = Adjustment(
+            tracks=tracks,
+            touching=touching,
+            basis=basis,
             flown=flown,
             irradiance=log,
             white_light=None if self.has_panels else self._light_at_white(log, strips[0]),
@@ -151,6 +152,7 @@ class Steps:
             view=level or self.cross_track,
             strict=strict,
         )
+        return adjustment.applied_to(strips, report)
 
     def _flown(self, strips: list[Strip]) -> Floats:
         if self.times is None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uavhsi.arrays import Floats, Ints
-from uavhsi.calibration.tracks import Overlap, Track, grey_probe, same_ground, spectra_at
+from uavhsi.calibration.tracks import Overlap, Track, grey_probe, shared_spectra
 from uavhsi.cube.strip import Strip
 from uavhsi.parallel import in_parallel
 
@@ -59,21 +59,17 @@ def _cells(probes: list[Strip], tracks: list[Track], overlap: Overlap) -> Ties:
     track = tracks[i]
     wanted = min(_PIXELS_PER_SWATH * max(track.length / track.width, 4), _MOST_PIXELS)
     step = max(1, round(np.sqrt(area.area / track.pixel**2 / wanted)))
-    rows, cols = track.pixels_in(area, step, step)
-    their_rows, their_cols = same_ground(track, tracks[j], rows, cols)
-    first = spectra_at(probes[i], rows, cols).mean(axis=0)
-    second = spectra_at(probes[j], their_rows, their_cols).mean(axis=0)
-    both = np.isfinite(first + second)
-    if both.sum() < _FEWEST_CELL_PIXELS:
+    shared = shared_spectra(probes[i], probes[j], tracks, overlap, (step, step))
+    along = shared.along[0]
+    across = shared.across[0]
+    if len(along) < _FEWEST_CELL_PIXELS:
         return NO_TIES
-    along, across = track.position(rows[both], cols[both])
-    their_along, their_across = tracks[j].position(their_rows[both], their_cols[both])
     side = max(track.width / _CELLS_PER_SWATH, step * track.pixel * _USUAL_CELL_PIXELS**0.5)
     lane = ((across - across.min()) * track.width / 2 / side).astype(int)
     place = ((along - along.min()) * track.length / side).astype(int)
     cell = lane * (place.max() + 1) + place
     counts = np.bincount(cell)
-    measures = (first[both], second[both], along, their_along, across, their_across)
+    measures = (shared.first.sum(axis=0), shared.second.sum(axis=0), *shared.along, *shared.across)
     means = np.array([np.bincount(cell, measure) for measure in measures]) / np.maximum(counts, 1)
     fewest = max(_FEWEST_CELL_PIXELS, counts.max() / 5)
     means = means[:, (counts >= fewest) & (means[:2] > 0).all(axis=0)]

@@ -18,6 +18,9 @@ from uavhsi.io.rasters.grid import Grid
 _LEAST_ELONGATION = 1.2
 #: Bands outside this range (nm) are too noisy on most cameras to measure light with.
 _SOUND_BANDS = (470, 890)
+#: Whole spectra that are read in one overlap, in at least so many rows.
+_SHARED_PIXELS = 2_000
+_FEWEST_ROWS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,15 +56,17 @@ class Track:
         """How far along and across the track these pixels lie."""
         return self.to_track @ (cols + 0.5, rows + 0.5)
 
-    def in_pixels(self, area: shapely.Geometry) -> shapely.Geometry:
-        return shapely.affinity.affine_transform(area, (~self.to_ground).to_shapely())
-
     def pixels_in(self, area: shapely.Geometry, row_step: int, col_step: int) -> tuple[Ints, Ints]:
         """The rows and columns of every so many pixels within an area of ground."""
         sparse = self.to_ground @ Affine.scale(col_step, row_step)
         grid = Grid(self.shape[0] // row_step, self.shape[1] // col_step, sparse)
         _, rows, cols = cover(np.array([area]), grid)[0].pixels()
         return rows * row_step + row_step // 2, cols * col_step + col_step // 2
+
+    def sample_pixels(self, count: int) -> tuple[Ints, Ints]:
+        """About so many pixels. The steps are unequal, so that crop rows do not beat with both."""
+        step = np.sqrt(self.outline.area / self.pixel**2 / count)
+        return self.pixels_in(self.outline, max(1, round(1.3 * step)), max(1, round(step / 1.3)))
 
     def down_the_columns(self) -> "Track":
         """The track of a strip whose columns are the sensor's."""
@@ -180,7 +185,45 @@ def spectra_at(strip: Strip, rows: Ints, cols: Ints) -> Floats:
     return found.values
 
 
-def same_ground(first: Track, second: Track, rows: Ints, cols: Ints) -> tuple[Ints, Ints]:
-    """The second strip's rows and columns under these pixels of the first."""
-    x, y = (~second.to_ground @ first.to_ground) @ (cols + 0.5, rows + 0.5)
-    return np.floor(y).astype(np.int32), np.floor(x).astype(np.int32)
+class Shared(NamedTuple):
+    """Pixels that both strips of an overlap have. A value that either lacks is zero in both."""
+
+    #: (bands, pixels)
+    first: Floats
+    second: Floats
+    #: (2, pixels): where they lie in each strip.
+    along: Floats
+    across: Floats
+
+
+def shared_spectra(
+    first: Strip,
+    second: Strip,
+    tracks: list[Track],
+    overlap: Overlap,
+    steps: tuple[int, int] | None = None,
+) -> Shared:
+    """At every so many rows and columns, or by default in a few whole rows."""
+    own = tracks[overlap.first]
+    other = tracks[overlap.second]
+    rows, cols = own.pixels_in(overlap.area, *(steps or _few_rows(own, overlap.area)))
+    x, y = (~other.to_ground @ own.to_ground) @ (cols + 0.5, rows + 0.5)
+    their_rows = np.floor(y).astype(np.int32)
+    their_cols = np.floor(x).astype(np.int32)
+    values = [spectra_at(first, rows, cols), spectra_at(second, their_rows, their_cols)]
+    places = np.stack([own.position(rows, cols), other.to_track @ (x, y)], axis=1)
+    missing = np.isnan(values[0] + values[1])
+    present = ~missing.all(axis=0)
+    for side in values:
+        np.copyto(side, 0, where=missing)
+    return Shared(*(part.compress(present, axis=1) for part in (*values, *places)))
+
+
+def _few_rows(track: Track, area: shapely.Geometry) -> tuple[int, int]:
+    """Whole rows are far quicker to read than scattered pixels."""
+    surplus = max(area.area / track.pixel**2 / _SHARED_PIXELS, 1)
+    _, top, _, bottom = shapely.affinity.affine_transform(
+        area, (~track.to_ground).to_shapely()
+    ).bounds
+    row_step = int(max(min(surplus, (bottom - top) / _FEWEST_ROWS), 1))
+    return row_step, int(surplus / row_step)

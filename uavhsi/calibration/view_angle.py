@@ -6,15 +6,18 @@ one for the other piles the error up across the flight. Four kinds of evidence a
 - panels in several strips, and overlaps of unequal width, which the fit's misfit holds;
 - light changes little between the end of one line and the start of the next;
 - light does not change without limit over a flight;
-- like surfaces are equally bright on both sides of a strip, but for the view angle.
+- with the right slope, like surfaces come out about equally bright all across the flight.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from uavhsi.arrays import Bools, Floats
+from uavhsi.arrays import Bools, Floats, Ints
 from uavhsi.calibration.light_fit import Block, Solution
+from uavhsi.calibration.like_surfaces import Surfaces, pooled
+from uavhsi.calibration.tracks import Track
+from uavhsi.cube.strip import Strip
 
 #: The slopes that are weighed, and the spread that is expected of them. Half of all flights are
 #: taken to have none, so that a slope which the data cannot support stays at zero.
@@ -25,13 +28,31 @@ _USUAL_SLOPE = 0.08
 _TURN = 0.008
 _BROKEN_TURN = 0.15
 _FLIGHT = 0.25
-#: A real trend of the crop leaks into the slope of like surfaces by about this much.
-_CROP_TREND = 0.008
+#: Like surfaces really differ by about this much from one side of a field to the other.
+_CROP_TREND = 0.04
 
 
 class Estimate(NamedTuple):
     value: float
     error: float
+
+
+def slope_of_like_surfaces(
+    strips: list[Strip], tracks: list[Track], chosen: Ints, block: Block, solution: Solution
+) -> Estimate | None:
+    """The slope that leaves no trend. The `chosen` strips are corrected as if there were none."""
+    surfaces = Surfaces.of(strips, tracks)
+    if surfaces is None:
+        return None
+    owner = chosen[surfaces.strip]
+    # How much darker each pixel would come out for each unit of slope.
+    leverage = block.coarse.at(owner, surfaces.along) @ solution.smooth[:, 1]
+    leverage += block.sides[owner] * surfaces.across
+    trends = surfaces.trends([leverage])[:, 0]
+    if len(trends) < 4:
+        return None
+    value, error = pooled(trends)
+    return Estimate(float(value), float(np.hypot(error, _CROP_TREND / np.ptp(leverage))))
 
 
 def view_slope(
@@ -55,8 +76,7 @@ def view_slope(
     evidence = -0.5 * np.einsum("is,ij,js->s", terms, solution.misfit, terms)
     evidence += _heavy_tailed((means @ terms).std(axis=0), _FLIGHT)
     if like_surfaces is not None:
-        doubt = np.hypot(like_surfaces.error, _CROP_TREND)
-        evidence += _heavy_tailed(slopes - like_surfaces.value, doubt)
+        evidence += _heavy_tailed(slopes - like_surfaces.value, like_surfaces.error)
     if len(order) > 1:
         turns = [_turns(block, light, order, forward) @ terms for forward in courses]
         evidence += _continuity(turns, np.diff(means, axis=0) @ terms)
