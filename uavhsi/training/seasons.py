@@ -48,9 +48,9 @@ def find_seasons(spectra: Spectra, column: str | None) -> Seasons:
             tuple(sorted(set(rows[name]) - {""})) for name in ("flight", "date", "sensor")
         )
         name = labels[np.argmax(codes == number)]
-        is_taken = any(season.name in dates for season in known)
-        if not named and name and len(dates) == 1 and not is_taken:
-            name = dates[0]  # which says more than a fingerprint
+        if not named and flights:  # a fingerprint is no name to show
+            is_own_date = len(dates) == 1 and all(season.name != dates[0] for season in known)
+            name = dates[0] if is_own_date else f"flight {len(known) + 1}"
         known.append(Season(name, flights, dates, sensors))
     return Seasons(named, codes, tuple(known))
 
