@@ -64,19 +64,21 @@ def plots(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Make a trial's plots from its four corners and its field book."""
+    from uavhsi.field.imagery import flights_of
+
     if more and not (snap or cube):
         raise InputError(f"To use {more[0]}, put it after --snap or --cube.")
     _check_outputs(output, picture, overwrite, [corners, layout, entries])
     files = [*(snap or cube or []), *(more or [])]
-    flight = uavhsi.open_flight(files, **opening) if files else None
+    flights = flights_of(files, **opening) if files else None
     table = uavhsi.plot_grid(
         corners,
         layout,
         ranges=ranges,
         rows=rows,
         size=size,
-        snap=flight if snap else None,
-        cube=flight if cube else None,
+        snap=flights if snap else None,
+        cube=flights if cube else None,
         positions=positions,
         entries=entries,
         serpentine=serpentine,
@@ -85,11 +87,13 @@ def plots(
     )
     printing.wrote(uavhsi.write_table(table, output, overwrite=overwrite), f"{len(table)} plots")
     if picture:
-        _save_beside(uavhsi.figures.plot_layout(table, flight), output, overwrite)
+        _save_beside(uavhsi.figures.plot_layout(table, flights), output, overwrite)
 
 
 def crowns(
-    cubes: o.Cubes,
+    cubes: Annotated[
+        list[str], Argument(metavar="CUBE...", help="Imagery of trees in leaf, of any dates.")
+    ],
     output: o.Output,
     opening: Settings,
     points: Annotated[
@@ -105,12 +109,14 @@ def crowns(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Outline an orchard's trees, and name them after the surveyed points."""
-    flight = uavhsi.open_flight(cubes, **opening)
+    from uavhsi.field.imagery import flights_of
+
+    flights = flights_of(cubes, **opening)
     _check_outputs(output, picture, overwrite, [points])
-    table = uavhsi.find_crowns(flight, points, diameter=diameter, id=id, buffer=buffer, crs=crs)
+    table = uavhsi.find_crowns(flights, points, diameter=diameter, id=id, buffer=buffer, crs=crs)
     printing.wrote(uavhsi.write_table(table, output, overwrite=overwrite), f"{len(table)} trees")
     if picture:
-        _save_beside(uavhsi.figures.crowns(table, flight), output, overwrite)
+        _save_beside(uavhsi.figures.crowns(table, flights), output, overwrite)
 
 
 def zones(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from os import PathLike
+from typing import Any
 
 import numpy as np
 from pyproj import Transformer
@@ -9,8 +10,11 @@ from pyproj import Transformer
 from uavhsi.arrays import Floats, Ints
 from uavhsi.cube.arrays import Cubes, as_flight
 from uavhsi.cube.flight import Flight
+from uavhsi.cube.opening import open_flight
+from uavhsi.cube.repeats import require_one_flight
+from uavhsi.cube.strip import Strip
 from uavhsi.engine.plan import Program
-from uavhsi.errors import WavelengthError
+from uavhsi.errors import InputError, WavelengthError
 from uavhsi.field.ground import Ground, apply
 from uavhsi.wavelengths import describe_range
 
@@ -28,11 +32,29 @@ _LEAF_BANDS = [
 ]
 
 
-def flights_of(imagery: Imagery) -> list[Flight]:
-    """Files form one mosaic, but flights and cubes that are already open are dates."""
-    if isinstance(imagery, list | tuple) and imagery and not isinstance(imagery[0], str | PathLike):
-        return [as_flight(date) for date in imagery]
-    return [as_flight(imagery)]
+def flights_of(imagery: Imagery, **opening: Any) -> list[Flight]:
+    """A flight for each date. Files that cover the same ground twice are taken as two dates."""
+    sources = imagery if isinstance(imagery, list | tuple) else [imagery]
+    if not sources:
+        raise InputError("The list of imagery is empty.")
+    if not all(isinstance(source, str | PathLike) for source in sources):
+        return [as_flight(date) for date in sources]
+    # Feathering lets files of several dates be opened together. They are parted below.
+    together = open_flight(sources, feather=True, **opening)
+    return [Flight.of(strips) for strips in _by_date(together.strips)]
+
+
+def _by_date(strips: Sequence[Strip]) -> list[Sequence[Strip]]:
+    try:
+        require_one_flight(strips)
+    except InputError:
+        folders: dict[object, list[Strip]] = {}
+        for strip in strips:
+            folders.setdefault(strip.raster.files[-1].parent, []).append(strip)
+        if len(folders) == 1:
+            return [[strip] for strip in strips]
+        return [date for folder in folders.values() for date in _by_date(folder)]
+    return [strips]
 
 
 def leaf_bands(flight: Flight) -> Ints:
