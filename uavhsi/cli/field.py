@@ -155,7 +155,7 @@ def zones(
     )
     written = uavhsi.write_table(table, output, overwrite=overwrite)
     totals = zone_totals(table)
-    print(totals.dropna(axis=1).to_string(index=False, float_format="{:.4g}".format))
+    print(totals.dropna(axis=1).round(3).to_string(index=False))
     product = "" if rates is None else f", {totals['product'].sum():,.1f} of product"
     print(f"Total: {totals['area_ha'].sum():,.2f} ha{product}")
     printing.wrote(written, f"{len(table)} polygons")

@@ -151,9 +151,8 @@ def _cues(features: Floats, known: Bools, points: Ints, smallest: float) -> Iter
     yield greenness  # over soil
     yield greenness + sunlit  # over soil and shade
     yield np.minimum(greenness + 1, np.minimum(sunlit + 1, rough))  # over smooth grass
-    yield np.minimum(
-        sunlit + 1, standardised(reflected - features[1:-1].mean(axis=0))
-    )  # pale grass
+    dark_leaves = standardised(reflected - features[1:-1].mean(axis=0))
+    yield np.minimum(sunlit + 1, dark_leaves)  # over paler grass
     if len(points):
         surveyed = np.zeros(known.shape, bool)
         surveyed[*points.T] = True

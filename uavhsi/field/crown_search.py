@@ -89,7 +89,7 @@ def outline_crowns(
         notice(
             "crowns_crowded",
             f"The crowns in {flights[0].name} touch on most sides, so some outlines may join or "
-            "split trees. Check them in the picture. Surveyed `points=` part trees that are joined.",
+            "split trees. Check them in the picture. A surveyed point in each tree parts them.",
             severity="caution",
             subject=flights[0].name,
             roundness=roundness,

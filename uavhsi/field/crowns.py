@@ -232,7 +232,7 @@ def _report(names: pd.Series, found: Array, crowns: int, diameter: float, flight
         notice(
             "crowns_missing",
             f"No crown is found at {listing(names[~found])}. Each gets a disc of "
-            f"{diameter / 2:.1f} m around its point, and no 'crown_area'. Check them in the picture.",
+            f"{diameter / 2:.1f} m around its point, and no 'crown_area'. Check the picture.",
             severity="caution",
             subject=flight,
             trees=(~found).sum(),

@@ -123,7 +123,7 @@ def summarise_trial(
 
     means = []
     heritability = []
-    for (date, trait), group in rows[usable].groupby(_KEYS, sort=False):
+    for (date, trait), group in rows.loc[usable].groupby(_KEYS, sort=False):
         keys = {"date": date, "trait": trait}
         for factor in levels.columns:
             # Treatments shift a genotype's plots just as replicates do.

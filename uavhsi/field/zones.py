@@ -1,4 +1,4 @@
-"""From a trait map to a prescription: zones of whole cells, each with the rate that the user set."""
+"""From a trait map to a prescription: zones of whole cells, each with the user's rate."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING

@@ -77,6 +77,7 @@ def plot_layout(plots: Table, cube: Imagery | None = None) -> Chart:
     if columns is not None:
         ordered = table.sort_values(list(columns))
         _outline(axes, ordered.geometry.to_numpy()[:1], COLOURS[1], 2)
+        axes.set_title("Orange: the first range and first row")
         caption += " The first range and row is orange: check that it is where sowing began."
     return figure.of(None, caption)
 
@@ -104,6 +105,7 @@ def crowns(trees: Table, cube: Imagery | None = None) -> Chart:
     for colour, which in kinds.items():
         _outline(axes, table.geometry[which].to_numpy(), colour)
     _name(axes, table)
+    axes.set_title("Yellow: surveyed. Blue: not surveyed. Red: a point without a crown")
     return figure.of(
         None,
         "The crowns, with north at the top. Surveyed trees are yellow and the others blue. A red "
