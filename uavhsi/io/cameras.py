@@ -96,19 +96,19 @@ _ALIASES = {
     "phantom4multispectral": "p4-multispectral",
     "parrot": "sequoia",
 }
-#: How cameras and stitching programs spell each band, from the shortest wavelength on.
+#: How cameras and stitching programs spell each band. B4 and R550 are no colours.
 _SPELLINGS = {
     "coastal blue": "coastal blue|coastalblue|coastal",
-    "blue": "blue|blu|b",
+    "blue": r"blue|blu|b(?! \d)",
     "green": "green|gre|g",
     "panchromatic": "panchromatic|panchro|pan",
-    "red": "red(?! edge)|r",
+    "red": r"red(?! edge)|r(?! \d)",
     "red edge": "red edge|rededge|reg|re",
     "nir": "nir|near infrared|near ir|nearinfrared|nearir",
     "thermal": "thermal ir|thermal|lwir",
 }
 COLOURS = tuple(_SPELLINGS)
-_COLOUR = re.compile("|".join(rf"\b({words})\b(?! \d\b)" for words in _SPELLINGS.values()))
+_COLOUR = re.compile("|".join(rf"\b({words})\b" for words in _SPELLINGS.values()))
 
 
 def _folded(name: str) -> str:
@@ -149,11 +149,21 @@ def _words(name: str) -> list[str]:
 
 
 def distinguishing_words(names: Sequence[str]) -> list[str]:
-    """Each name in lower case, without the last words that all of them share."""
+    """Each name in lower case, without the first and last words that all of them share.
+
+    A number keeps the words before it, which say what it counts.
+    """
     words = [_words(name) for name in names]
-    while all(len(own) > 1 for own in words) and len({own[-1] for own in words}) == 1:
+    while _share_word(words, -1):
         words = [own[:-1] for own in words]
+    numbered = all(own and own[-1].isdigit() and not colour_in(" ".join(own)) for own in words)
+    while not numbered and _share_word(words, 0):
+        words = [own[1:] for own in words]
     return [" ".join(own) for own in words]
+
+
+def _share_word(names: list[list[str]], position: int) -> bool:
+    return all(len(words) > 1 and words[position] == names[0][position] for words in names)
 
 
 def colour_in(name: str) -> str | None:

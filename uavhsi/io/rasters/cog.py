@@ -25,7 +25,7 @@ _BLOCK_SIDE = 256
 _BLOCK_UNIT = 16
 #: One row of blocks is held at a time. For many layers, blocks are made lower to stay within this.
 _ROW_BYTES = 2**26
-#: Overviews halve the image until it is no larger than this.
+#: Overviews halve the image until it is no larger than this, or one pixel wide.
 _SMALLEST_OVERVIEW = 512
 #: Deflate takes ten times as long as writing, and measured values shrink by a tenth. So only a
 #: map of fewer values than this is compressed, or one whose blocks are mostly padding.
@@ -158,7 +158,7 @@ def _has_values(layer: Floats) -> bool:
 def _levels(layers: int, height: int, width: int, overviews: bool) -> list[_Level]:
     """The image, and then its overviews from the largest."""
     sizes = [(height, width)]
-    while overviews and max(sizes[-1]) > _SMALLEST_OVERVIEW:
+    while overviews and max(sizes[-1]) > _SMALLEST_OVERVIEW and sizes[-1][1] > 1:
         sizes.append((-(-sizes[-1][0] // 2), -(-sizes[-1][1] // 2)))
     block_height = _BLOCK_SIDE
     while block_height > _BLOCK_UNIT and 4 * layers * width * block_height > _ROW_BYTES:

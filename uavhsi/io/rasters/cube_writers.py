@@ -52,7 +52,7 @@ def _saving_labels(
     data: Path, grid: Grid, tiles: Iterable[tuple[Any, ...]]
 ) -> Iterator[tuple[Window, Array]]:
     """The tiles' values. Their strips, if they have any, go to a small file beside the data."""
-    layout = {"dtype": "int16", "nodata": -1, "compress": "deflate", "crs": None, **_tiling()}
+    layout = {"dtype": "int16", "nodata": -1, "compress": "deflate", "crs": None, **_tiling(grid)}
     labels = None
     with ExitStack() as stack:
         for window, values, strips in (CubeTile(*tile) for tile in tiles):
@@ -64,8 +64,10 @@ def _saving_labels(
             yield window, values
 
 
-def _tiling() -> dict[str, Any]:
+def _tiling(grid: Grid) -> dict[str, Any]:
     height, width = CUBE_BLOCK
+    if grid.height < height or grid.width < width:  # blocks would be mostly padding
+        return {"blockysize": height, "bigtiff": "if_safer"}
     return {"tiled": True, "blockysize": height, "blockxsize": width, "bigtiff": "if_safer"}
 
 
@@ -79,7 +81,7 @@ def write_geotiff_cube(
 ) -> None:
     count = len(wavelengths)
     with writing(path, 4 * grid.height * grid.width * count) as draft:
-        with created(draft, grid, count, nodata=np.nan, interleave="band", **_tiling()) as out:
+        with created(draft, grid, count, nodata=np.nan, interleave="band", **_tiling(grid)) as out:
             out.descriptions = tuple(f"{band_name(centre)} nm" for centre in wavelengths)
             out.update_tags(**{KEY: provenance.to_json()})
             for band, centre in enumerate(wavelengths):
