@@ -12,7 +12,7 @@ import shapely
 import spectral
 import xarray
 from affine import Affine
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from makers import PLACE, UTM, centres, envi, geotiff, points, reflectance, vectors
 from numpy.testing import assert_allclose, assert_array_equal
@@ -20,8 +20,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import uavhsi
 from uavhsi.cube.arrays import as_flight
 from uavhsi.cube.series import series_of
+from uavhsi.cube.strip import Strip
 from uavhsi.engine.plan import Program
-from uavhsi.io.rasters.flat_files import Layout
+from uavhsi.io.rasters.provenance import same_flight
 
 BANDS, ROWS, COLUMNS = 6, 12, 16
 TRUTH = reflectance(BANDS, ROWS, COLUMNS)
@@ -96,7 +97,7 @@ def test_the_file_calibrates_to_the_truth(raw):
     assert_allclose(calibrated(raw / "scene.hdr", raw), expected, atol=1e-3)
 
 
-@settings(max_examples=15)
+@settings(max_examples=15, phases=[Phase.generate])
 @given(edits(), st.sampled_from([None, "computed", *WRITTEN]))
 def test_an_edited_cube_calibrates_like_its_file(raw, tmp_path_factory, edit, copy):
     cube = edit(uavhsi.open_cube(raw / "scene.hdr"))
@@ -109,7 +110,7 @@ def test_an_edited_cube_calibrates_like_its_file(raw, tmp_path_factory, edit, co
     assert_same(calibrated(cube, raw), expected)
 
 
-@settings(max_examples=10)
+@settings(max_examples=10, phases=[Phase.generate])
 @given(edits())
 def test_an_edited_cube_is_extracted_and_mapped_like_its_file(raw, edit):
     whole = calibrated(raw / "scene.hdr", raw)
@@ -204,7 +205,7 @@ def test_a_written_mosaic_knows_its_strips_and_their_exposures(two_strips, suffi
     copy = uavhsi.open_flight(uavhsi.write_cube(crop, folder / f"mosaic{suffix}"))
     assert copy.strip_names == ("strip_a.hdr", "strip_b.hdr")
     assert list(copy.strip_at(np.full(4, 30), np.array([0, 39, 40, 89]))) == [0, 0, 1, 1]
-    found = uavhsi.calibrate(uavhsi.open_cube(copy.files[-1]), white=folder / "white.hdr")
+    found = uavhsi.calibrate(uavhsi.open_cube(copy.files[-1]), dark=0, white=folder / "white.hdr")
     assert_allclose(found, ground[:, :, 10:], atol=0.001)
 
 
@@ -230,18 +231,28 @@ def test_a_fingerprint_follows_the_values_alone(tmp_path):
     assert other.fingerprint not in prints
 
 
+def test_some_strips_are_of_the_same_flight_as_all(two_strips):
+    folder, _ = two_strips
+    first, second, both = (
+        uavhsi.open_flight(folder / f"strip_{name}.hdr").fingerprint for name in ("a", "b", "*")
+    )
+    assert same_flight(first, both)
+    assert not same_flight(first, second)
+    assert not same_flight("", "")
+
+
 @contextmanager
 def counting_reads(monkeypatch):
-    """The number of values that are asked of ENVI files, by any means."""
+    """The number of values that are decoded, under any scheduler or none."""
     counts = []
-    read = Layout.read
+    read = Strip.read
 
-    def counted(layout, path, window, bands):
-        counts.append(np.prod(window.shape) * len(bands))
-        return read(layout, path, window, bands)
+    def counted(strip, rows, cols, program, mask=None):
+        counts.append(len(rows) * len(program.bands))
+        return read(strip, rows, cols, program, mask)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Layout, "read", counted)
+        patch.setattr(Strip, "read", counted)
         yield counts
 
 
@@ -250,7 +261,7 @@ def test_pixels_are_read_only_when_asked_for(tmp_path, monkeypatch):
     scene = envi(tmp_path / "a.hdr", counts, "bil")
     white = envi(tmp_path / "white.hdr", np.full((20, 2, 100), 3500, "u2"))
     with counting_reads(monkeypatch) as read:
-        cube = uavhsi.calibrate(uavhsi.open_cube(scene)[:, 100:], white=white)
+        cube = uavhsi.calibrate(uavhsi.open_cube(scene)[:, 100:], dark=0, white=white)
         assert sum(read) < 0.1 * counts.size
         read.clear()
         assert_allclose(cube[3, 50:60], counts[3, 150:160] / 3500, rtol=1e-6)
@@ -306,7 +317,7 @@ def _erdas(path):
         _vrt,
         _erdas,
         rioxarray.open_rasterio,
-        partial(rioxarray.open_rasterio, mask_and_scale=True, chunks=True),
+        partial(rioxarray.open_rasterio, mask_and_scale=True, chunks={"x": 5}),
         partial(xarray.open_dataset, engine="rasterio"),
         lambda path: uavhsi.open_cube(path).to_dataset(name="r").rename(x="lon", y="lat"),
     ],

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Union
+from typing import TYPE_CHECKING, Any, ClassVar, Union
 
 import numpy as np
 from affine import Affine
 
 from uavhsi.arrays import Array, Floats, Ints, PathLike
 from uavhsi.cube.flight import Flight
-from uavhsi.cube.history import LiveProvenance, described, sensor_columns_of
+from uavhsi.cube.history import Origin, described, provenance_of, sensor_columns_of
 from uavhsi.cube.marks import write_marks
 from uavhsi.cube.opening import open_flight
 from uavhsi.cube.pixels import Pixels, State
@@ -23,7 +23,7 @@ from uavhsi.io.rasters.xarrays import (
     array_raster,
     as_layers,
     is_array,
-    provenance_text,
+    provenance_in,
 )
 from uavhsi.io.tables.wavelength_lists import Wavelengths, Widths
 
@@ -115,8 +115,8 @@ class _Reader:
 
     flight: Flight
     grid: Grid
-    dtype = np.dtype("float32")
-    outside = np.nan
+    dtype: ClassVar[np.dtype] = np.dtype("float32")
+    outside: ClassVar[float] = np.nan
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -188,9 +188,9 @@ def as_cube(flight: Flight, grid: Grid | None = None) -> "DataArray":
 
     cube = labelled(lazy(_Reader(flight, grid), name), grid, "wavelength", flight.wavelengths)
     cube["wavelength"].attrs["units"] = "nm"
-    coords: dict[str, Any] = {
-        FLIGHT: ((), np.array(flight.fingerprint, object), {KEY: LiveProvenance.of(flight)})
-    }
+    fingerprint = np.array(flight.fingerprint, object)
+    attributes = {KEY: provenance_of(flight).to_json()}
+    coords: dict[str, Any] = {FLIGHT: ((), fingerprint, attributes, {KEY: Origin(flight)})}
     if flight.fwhm is not None:
         coords["fwhm"] = ("wavelength", flight.fwhm)
     if len(flight.strip_names) > 1:
@@ -224,18 +224,21 @@ def labelled(data: Any, grid: Grid, dimension: str, labels: Any) -> "DataArray":
     return array.rio.write_nodata(np.nan, inplace=True)
 
 
-def origin_of(source: object) -> Flight | None:
-    """The flight that an array was made from, in this session, whatever was done to it since."""
+def origin_of(source: Any) -> Flight | None:
+    """The flight that an array was made from, whatever has been done to it since."""
     if not is_array(source):
         return None
-    return getattr(provenance_text(as_layers(source)), "flight", None)  # type: ignore[arg-type]
+    array = as_layers(source)
+    origin = array[FLIGHT].encoding.get(KEY) if provenance_in(array) else None
+    return origin and origin.flight
 
 
-def as_flight(source: Cubes) -> Flight:
+def as_flight(source: Any) -> Flight:
+    """Any of the `Cubes` as a flight."""
     if isinstance(source, Flight):
         return source
     origin = origin_of(source)
-    if origin is not None and _is_untouched(as_layers(source), origin):  # type: ignore[arg-type]
+    if origin is not None and _is_untouched(as_layers(source), origin):
         return origin
     return open_flight(source)
 

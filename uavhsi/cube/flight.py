@@ -11,7 +11,7 @@ from affine import Affine
 
 from uavhsi.arrays import Floats, Ints
 from uavhsi.cube.calibration_report import CalibrationReport
-from uavhsi.cube.overlaps import Placement, claim, extent, meet, won
+from uavhsi.cube.overlaps import Placement, claim, extent, won
 from uavhsi.cube.pixels import Pixels, State
 from uavhsi.cube.strip import TILE_VALUES, Strip
 from uavhsi.engine.expressions import mask_program
@@ -20,7 +20,7 @@ from uavhsi.engine.plan import Program
 from uavhsi.errors import InputError, WavelengthError
 from uavhsi.findings import notice
 from uavhsi.io.rasters.grid import Grid, Window
-from uavhsi.io.rasters.raster import digest
+from uavhsi.io.rasters.provenance import joined_fingerprint
 from uavhsi.wavelengths import band_spacing, describe_range, describe_sensor
 
 #: Bands of two strips are the same if they differ by less than this share of their spacing.
@@ -105,9 +105,11 @@ class Flight:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A short text from the stored values. Calibration, crops and copies all keep it."""
-        prints = sorted({strip.raster.fingerprint for strip in self.strips})
-        return prints[0] if len(prints) == 1 else digest("".join(prints).encode())
+        """A short text from the stored values. Calibration, crops and copies all keep it.
+
+        Compare two with `same_flight`, since one may be of only some of the strips.
+        """
+        return joined_fingerprint(strip.raster.fingerprint for strip in self.strips)
 
     @property
     def sensor(self) -> str:
@@ -168,9 +170,23 @@ class Flight:
         return [extent(strip, self.grid) for strip in self.strips]
 
     @cached_property
+    def _edges(self) -> Ints:
+        """The top, bottom, left and right of each of the `extents`, as four rows."""
+        return np.array([np.ravel(window.ranges) for window in self.extents]).T
+
+    def strips_under(self, window: Window) -> list[int]:
+        """The strips whose extents meet the window."""
+        top, bottom, left, right = self._edges
+        down = (top < window.rows.stop) & (window.rows.start < bottom)
+        across = (left < window.cols.stop) & (window.cols.start < right)
+        return np.flatnonzero(down & across).tolist()
+
+    @cached_property
     def placements(self) -> list[Placement]:
-        met = [sum(meet(own, other) for other in self.extents) for own in self.extents]
-        return [Placement.of(strip, self.grid, count > 1) for strip, count in zip(self.strips, met)]
+        return [
+            Placement.of(strip, self.grid, len(self.strips_under(own)) > 1)
+            for strip, own in zip(self.strips, self.extents)
+        ]
 
     def require_reflectance(self, needs: str) -> None:
         for strip in self.strips:
@@ -198,7 +214,7 @@ class Flight:
         if len(self.strips) > 1:
             self.placements  # noqa: B018 (found here once, not by every worker)
         tiles = self.grid.tiles(*self.tile_shape(outputs))
-        return [tile for tile in tiles if any(meet(tile, strip) for strip in self.extents)]
+        return [tile for tile in tiles if self.strips_under(tile)]
 
     def read(self, rows: Ints, cols: Ints, program: Program, mask: Program | None = None) -> Pixels:
         """Run the program on the pixels that the mask keeps. They are best given row by row."""
@@ -247,8 +263,7 @@ class Flight:
         self, rows: Ints, cols: Ints, program: Program, mask: Program | None
     ) -> Iterator[tuple[int, Ints, Pixels, Floats]]:
         """Each pixel from its deepest strip, then from the next while it is fill or is blended."""
-        window = Window.around(rows, cols)
-        near = [index for index, strip in enumerate(self.extents) if meet(window, strip)]
+        near = self.strips_under(Window.around(rows, cols))
         below = np.full(len(rows), np.inf)
         rows = rows.astype(np.int32, copy=False)
         cols = cols.astype(np.int32, copy=False)

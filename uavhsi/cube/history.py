@@ -41,8 +41,8 @@ def _capture(strip: Strip) -> Capture:
     return Capture(
         name=strip.name,
         exposure=raster.exposure,
-        started=raster.started and raster.started.isoformat(),
-        ended=raster.ended and raster.ended.isoformat(),
+        started=raster.started.isoformat() if raster.started else None,
+        ended=raster.ended.isoformat() if raster.ended else None,
         ceiling=raster.ceiling,
         sensor_dtype=raster.counts_dtype.name,
         sensor_width=raster.grid.width if raster.sensor_columns is None else raster.sensor_width,
@@ -69,16 +69,11 @@ def sensor_columns_of(flight: Flight) -> Ints | None:
     return None if raster.provenance else np.arange(raster.grid.width)
 
 
-class LiveProvenance(str):
-    """The text of a provenance, which also holds its flight for as long as it is in memory."""
+@dataclasses.dataclass(frozen=True)
+class Origin:
+    """The flight behind an array. It travels in an encoding, which xarray never writes out."""
 
     flight: Flight
-
-    @classmethod
-    def of(cls, flight: Flight) -> Self:
-        text = cls(provenance_of(flight).to_json())
-        text.flight = flight
-        return text
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

@@ -1,6 +1,6 @@
 """Telling the strips of one flight from two flights over the same ground."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -46,19 +46,22 @@ def shared_ground(first: Sequence[Strip], second: Sequence[Strip]) -> float:
     return max(_share_under(first, second), _share_under(second, first))
 
 
-def _bounds(strip: Strip) -> tuple[Floats, Floats]:
-    corners = np.array(strip.grid.corners())
-    return corners.min(axis=1), corners.max(axis=1)
-
-
-def _are_twins(first: Strip, second: Strip) -> bool:
-    # The bounds settle nearly every pair, with nothing read.
-    lows, highs = np.transpose([_bounds(first), _bounds(second)], (1, 0, 2))
-    common = np.maximum(highs.min(axis=0) - lows.max(axis=0), 0).prod()
-    smaller, larger = np.sort((highs - lows).prod(axis=1))
-    if common < _SAME_GROUND * smaller or larger > _CLOSE_UP * smaller:
-        return False
-    return shared_ground([first], [second]) >= _SAME_GROUND
+def _twins(strips: Sequence[Strip]) -> Iterator[tuple[Strip, Strip]]:
+    """Each strip that another one nearly covers, with that one."""
+    corners = np.array([strip.grid.corners() for strip in strips])
+    lows = corners.min(axis=2)
+    highs = corners.max(axis=2)
+    areas = (highs - lows).prod(axis=1)
+    for own, strip in enumerate(strips):
+        # The bounds settle nearly every pair, with nothing read.
+        sides = np.minimum(highs, highs[own]) - np.maximum(lows, lows[own])
+        common = sides.clip(0).prod(axis=1)
+        smaller = np.minimum(areas, areas[own])
+        alike = np.maximum(areas, areas[own]) <= _CLOSE_UP * smaller
+        for other in np.flatnonzero(alike & (common >= _SAME_GROUND * smaller)).tolist():
+            if other != own and shared_ground([strip], [strips[other]]) >= _SAME_GROUND:
+                yield strip, strips[other]
+                break
 
 
 def _by_outing(strips: Sequence[Strip]) -> list[list[Strip]] | None:
@@ -89,10 +92,9 @@ def _two_flights(strips: Sequence[Strip]) -> tuple[Strip, Strip] | None:
     for first, second in combinations(_by_outing(strips) or _by_folder(strips), 2):
         if shared_ground(first, second) >= _MUCH_GROUND:
             return first[0], second[0]
-    twins = [pair for pair in combinations(strips, 2) if _are_twins(*pair)]
+    twins = list(_twins(strips))
     # A pilot may fly a line again, but not nearly all of them.
-    repeated = {strip for pair in twins for strip in pair}
-    return twins[0] if len(repeated) > 2 / 3 * len(strips) else None
+    return twins[0] if len(twins) > 2 / 3 * len(strips) else None
 
 
 def require_one_flight(strips: Sequence[Strip]) -> None:

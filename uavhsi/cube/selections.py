@@ -4,7 +4,7 @@ Calibration needs more than such a part holds: the panels beside a crop, the ove
 hides, the whole width of each strip. So it works on the flight, and the part is cut again.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from affine import Affine
 
 from uavhsi.arrays import Ints
-from uavhsi.cube.arrays import DIMENSIONS, Cubes, as_cube, as_flight, origin_of
+from uavhsi.cube.arrays import DIMENSIONS, as_cube, as_flight, origin_of
 from uavhsi.cube.flight import Flight
 from uavhsi.cube.opening import open_strip
 from uavhsi.engine.plan import Program
@@ -40,11 +40,11 @@ class Selection:
     to_flight: Affine | None = None
 
     @classmethod
-    def of(cls, source: Cubes) -> "Selection":
+    def of(cls, source: Any) -> "Selection":
         origin = origin_of(source)
         own = as_flight(source)
         if origin is not None and own is not origin:
-            to_flight = _placed_in(origin, as_layers(source))  # type: ignore[arg-type]
+            to_flight = _placed_in(origin, as_layers(source))
             if to_flight is not None:
                 return cls(origin, source, to_flight)
         return cls(_by_exposure(own), source)
@@ -142,14 +142,10 @@ def _by_exposure(flight: Flight) -> Flight:
     captures = raster.provenance.strips
     if len({capture.exposure for capture in captures}) == 1:
         return flight
-    shared = {name: getattr(raster, name) for name in Raster.__dataclass_fields__}
+    shared = {field.name: getattr(raster, field.name) for field in fields(Raster)}
+    part = _Part(**shared, whole=raster, whole_labels=raster.labels, label=0)
     parts = [
-        _Part(
-            **shared | {"name": capture.name, "labels": None, "notes": ()},
-            whole=raster,
-            whole_labels=raster.labels,
-            label=label,
-        ).captured_as(capture)
+        replace(part, name=capture.name, label=label, labels=None, notes=()).captured_as(capture)
         for label, capture in enumerate(captures)
     ]
     return flight.with_strips([open_strip(part) for part in parts])

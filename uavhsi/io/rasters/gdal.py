@@ -106,6 +106,9 @@ def open_gdal(path: Path, sidecar: Header | None, crs: CRS | None) -> GdalRaster
             header = Header(sidecar.path, file_tags | sidecar.fields, sidecar.comments)
         notes: list[Note] = []
         bands = _bands(dataset, header, band_tags[:count], notes)
+        recording = recording_fields(header)
+        if dataset.dtypes[0].startswith("float"):  # the tag outlives conversion to floats
+            recording["ceiling"] = None
         flags = dataset.mask_flag_enums[0]
         unpacked = unpacked_layout(dataset)
         companions = [Path(file) for file in dataset.files[1:] if not file.endswith(CACHE_SUFFIXES)]
@@ -126,7 +129,7 @@ def open_gdal(path: Path, sidecar: Header | None, crs: CRS | None) -> GdalRaster
             unpacked=unpacked,
             notes=tuple(notes),
             **bands,
-            **recording_fields(header) | _ceiling_of_counts(dataset),
+            **recording,
         )
         written = dataset.tags().get(provenance.KEY)
     return raster.with_provenance(provenance.Provenance.from_json(written))
@@ -141,11 +144,6 @@ def _check_bands(dataset: Any, path: Path) -> None:
         raise InputError(
             f"{path} holds complex numbers or mixed types. Export it with one real data type."
         )
-
-
-def _ceiling_of_counts(dataset: Any) -> dict[str, None]:
-    """A ceiling among the tags outlives conversion to floats, and then means nothing."""
-    return {"ceiling": None} if dataset.dtypes[0].startswith("float") else {}
 
 
 def _sensor_columns(dataset: Any) -> Ints | None:

@@ -1,11 +1,31 @@
 """What is known of a cube beyond its values. It travels on arrays and in the files we write."""
 
+import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
 #: The name of the tag, header key or attribute that holds it.
 KEY = "uavhsi"
+#: A flight's fingerprint lists those of its strips, up to this many.
+_LISTED_STRIPS = 8
+
+
+def fingerprint_of(content: bytes) -> str:
+    """A short text. It starts with a letter, so that no spreadsheet takes it for a number."""
+    return "f" + hashlib.sha256(content).hexdigest()[:7]
+
+
+def joined_fingerprint(fingerprints: Iterable[str]) -> str:
+    """The lowest ones are kept, so that two sets of strips that share many list a common one."""
+    strips = {strip for fingerprint in fingerprints for strip in fingerprint.split("-")}
+    return "-".join(sorted(strips)[:_LISTED_STRIPS])
+
+
+def same_flight(first: str, second: str) -> bool:
+    """Whether two fingerprints have a strip in common. An empty one matches nothing."""
+    return bool(set(first.split("-")) & set(second.split("-")) - {""})
 
 
 @dataclass(frozen=True)
@@ -45,6 +65,7 @@ class Provenance:
         try:
             fields: dict[str, Any] = json.loads(str(text))
             fields["strips"] = [Capture(**strip) for strip in fields["strips"]]
-            return cls(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()})
+            lists = {key: tuple(value) for key, value in fields.items() if isinstance(value, list)}
+            return cls(**fields | lists)
         except (ValueError, TypeError, KeyError):
             return None

@@ -1,6 +1,5 @@
 """The description of a raster file. It holds no handle, so it can be sent to any worker."""
 
-import hashlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -12,7 +11,7 @@ import numpy as np
 
 from uavhsi.arrays import Array, Bools, Floats, Ints
 from uavhsi.io.rasters.grid import Grid, Window, spread_out
-from uavhsi.io.rasters.provenance import Capture, Provenance
+from uavhsi.io.rasters.provenance import Capture, Provenance, fingerprint_of
 from uavhsi.wavelengths import nanometres_per_unit
 
 #: Stored values from these outwards are fill, declared or not: -9999, -32768, ±3.4e38 and the like.
@@ -23,11 +22,6 @@ HIGHEST_FILL = 1e30
 _FINGERPRINT_WINDOWS = 2
 _FINGERPRINT_WIDTH = 256
 _PIECE_PIXELS = 2**22
-
-
-def digest(content: bytes) -> str:
-    """A short text. It starts with a letter, so that no spreadsheet takes it for a number."""
-    return "f" + hashlib.sha256(content).hexdigest()[:11]
 
 
 class Stored(NamedTuple):
@@ -94,10 +88,6 @@ class Raster(ABC):
         return len(self.good)
 
     @property
-    def first_column(self) -> int | None:
-        return None if self.sensor_columns is None else int(self.sensor_columns[0])
-
-    @property
     def counts_dtype(self) -> np.dtype:
         """The type that the values were first stored in."""
         return self.sensor_dtype or self.dtype
@@ -159,7 +149,7 @@ class Raster(ABC):
                 varied.append(values.tobytes())
             if len(varied) == _FINGERPRINT_WINDOWS:
                 break
-        return digest(b"".join([repr(self.grid.shape).encode(), *varied, values.tobytes()]))
+        return fingerprint_of(b"".join([repr(self.grid.shape).encode(), *varied, values.tobytes()]))
 
     def with_provenance(self, provenance: Provenance | None) -> Self:
         """This raster with what was known of the cube that it was made from."""
@@ -193,8 +183,8 @@ def _shared(strips: tuple[Capture, ...]) -> Capture:
     alike = {k: v for k, v in first.items() if all(vars(strip)[k] == v for strip in strips)}
     starts = [strip.started for strip in strips if strip.started]
     ends = [strip.ended for strip in strips if strip.ended]
-    span = {"name": "", "started": min(starts, default=None), "ended": max(ends, default=None)}
-    return Capture(**alike | span)
+    capture = Capture(**alike | {"name": strips[0].name})
+    return replace(capture, started=min(starts, default=None), ended=max(ends, default=None))
 
 
 def to_nanometres(

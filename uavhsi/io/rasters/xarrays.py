@@ -115,14 +115,13 @@ def _only_cube(dataset: Any, name: str) -> "DataArray":
     return dataset.set_coords(small)[cubes[0]]
 
 
-def provenance_text(array: "DataArray") -> str | None:
+def provenance_in(array: "DataArray") -> Provenance | None:
     """Joining dates keeps only the first one's attributes, which the fingerprint gives away."""
     flight = array.coords.get(FLIGHT)
     if flight is None or flight.size != 1:
         return None
-    text = flight.attrs.get(KEY)
-    provenance = Provenance.from_json(text)
-    return text if provenance and provenance.fingerprint == flight.values.item() else None
+    provenance = Provenance.from_json(flight.attrs.get(KEY))
+    return provenance if provenance and provenance.fingerprint == flight.values.item() else None
 
 
 def array_raster(source: "DataArray | Dataset", crs: CRS | None = None, name: str = "") -> Raster:
@@ -152,7 +151,7 @@ def array_raster(source: "DataArray | Dataset", crs: CRS | None = None, name: st
         data=array.variable,
         **bands,
     )
-    provenance = Provenance.from_json(provenance_text(array))
+    provenance = provenance_in(array)
     if provenance is None:
         return raster
     return replace(
