@@ -10,8 +10,8 @@ import numpy as np
 from affine import Affine
 
 from uavhsi.arrays import Array, Floats
+from uavhsi.io.rasters.cube_writers import write_envi_cube
 from uavhsi.io.rasters.grid import Grid, Window
-from uavhsi.io.rasters.writers import write_envi_cube
 from uavhsi.parallel import in_parallel
 
 _SATURATION = 4095

@@ -28,7 +28,8 @@ class Later(Field):
 
 def organs(truth: Truth) -> pd.DataFrame:
     """Dry masses in kg/ha, and phosphorus in g/kg."""
-    leaf, vigour = 3 * truth.biomass, truth.spad / 45
+    leaf = 3 * truth.biomass
+    vigour = truth.spad / 45
     masses = {
         "leaf_mass": leaf,
         "stem_mass": 1.7 * leaf + 300,
@@ -40,8 +41,32 @@ def organs(truth: Truth) -> pd.DataFrame:
 
 
 def simulate_maize(folder: PathLike, *, seed: int = 0, overwrite: bool = False) -> Path:
-    """Write two flights in raw counts, panels, plots, samples of each organ and the true uptake."""
-    folder, field, camera = Path(folder), Field(6, 8, seed), Camera(150, seed=seed)
+    """Write a simulated maize trial at two stages, for `phosphorus_uptake`.
+
+    Parameters
+    ----------
+    folder : path
+        It gets two flights in raw counts, the panels, the plots, samples of each organ, and a map
+        of the true uptake.
+    seed : int
+        Another seed gives another trial.
+    overwrite : bool
+        Replace the files of an earlier simulation.
+
+    Returns
+    -------
+    Path
+        The folder.
+
+    Examples
+    --------
+    >>> folder = uavhsi.simulate_maize("maize")
+    >>> "grain_p" in uavhsi.read_table(folder / "samples.csv")
+    True
+    """
+    folder = Path(folder)
+    field = Field(6, 8, seed)
+    camera = Camera(150, seed=seed)
     for name in (
         "filling/flight.hdr",
         "milk/flight.hdr",

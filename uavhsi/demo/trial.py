@@ -31,16 +31,38 @@ def simulate_trial(
     seed: int = 0,
     overwrite: bool = False,
 ) -> Path:
-    """Write a simulated trial of `rows` × `columns` plots, flown at `pixel` metres.
+    """Write a tidy simulated trial: flat, even plots in one strip of raw counts.
 
-    The folder gets the flight in raw counts, dark and white references, the panels, the plots,
-    RTK samples with SPAD and biomass (two in each plot), and the true trait maps.
+    It suits a first look at each step. `simulate_season` makes one that is more like a field.
+
+    Parameters
+    ----------
+    folder : path
+        It gets the flight, dark and white references, the panels, the plots, RTK samples with SPAD
+        and biomass (two in each plot), and the true trait maps.
+    rows, columns : int
+        The number of plots from north to south, and from west to east.
+    pixel : float
+        The side of a pixel in metres.
+    seed : int
+        Another seed gives another trial.
+    overwrite : bool
+        Replace the files of an earlier simulation.
+
+    Returns
+    -------
+    Path
+        The folder.
+
+    Examples
+    --------
+    >>> folder = uavhsi.simulate_trial("tidy", rows=2, columns=3, pixel=0.2)
+    >>> len(uavhsi.read_table(folder / "samples.csv"))
+    12
     """
-    folder, field, camera = (
-        Path(folder),
-        Field(rows, columns, seed),
-        Camera(vignetting=0.2, seed=seed),
-    )
+    folder = Path(folder)
+    field = Field(rows, columns, seed)
+    camera = Camera(vignetting=0.2, seed=seed)
     for name in _FILES:
         check_output(folder / name, overwrite)
     grid = field.grid(pixel)
@@ -89,25 +111,23 @@ def sample_places(field: Field) -> tuple[pd.DataFrame, Truth]:
     centres = shapely.get_coordinates(shapely.centroid(field.plot_outlines())).repeat(2, axis=0)
     x, y = (centres + np.random.default_rng([field.seed, 1]).uniform(-0.4, 0.4, centres.shape)).T
     points = geopandas.GeoSeries(shapely.points(x, y), crs=EPSG).to_crs(4326)
-    names = {
-        "id": [f"S{number + 1:03}" for number in range(len(x))],
-        "plot": np.repeat(_plot_names(field), 2),
-    }
-    return pd.DataFrame(
-        names
-        | {"longitude": points.x.round(8), "latitude": points.y.round(8), "solution status": "FIX"}
-    ), field.truth(x, y)
+    places = pd.DataFrame(
+        {
+            "id": [f"S{number + 1:03}" for number in range(len(x))],
+            "plot": np.repeat(_plot_names(field), 2),
+            "longitude": points.x.round(8),
+            "latitude": points.y.round(8),
+            "solution status": "FIX",
+        }
+    )
+    return places, field.truth(x, y)
 
 
 def write_ground_data(field: Field, folder: Path) -> None:
     write_outlines(field, folder)
-    (places, truth), random = sample_places(field), np.random.default_rng([field.seed, 2])
-    spad, biomass = (
-        truth.spad + random.normal(0, 1.0, len(places)),
-        truth.biomass * random.normal(1, 0.04, len(places)),
-    )
-    write_table(
-        places.assign(SPAD=spad.round(1), biomass=biomass.round()),
-        folder / "samples.csv",
-        overwrite=True,
-    )
+    places, truth = sample_places(field)
+    random = np.random.default_rng([field.seed, 2])
+    spad = truth.spad + random.normal(0, 1.0, len(places))
+    biomass = truth.biomass * random.normal(1, 0.04, len(places))
+    samples = places.assign(SPAD=spad.round(1), biomass=biomass.round())
+    write_table(samples, folder / "samples.csv", overwrite=True)

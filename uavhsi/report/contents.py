@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,3 +37,16 @@ class Contents:
     versions: Mapping[str, str]
     #: The column that names the plots. If it is empty, the report finds it.
     plot_id: str = ""
+
+    def has(self, path: Path) -> bool:
+        """Whether this run wrote a file, whose path counts from the folder."""
+        return self.folder / path in self._written
+
+    def within(self, folder: Path, suffix: str) -> list[Path]:
+        """The files of one kind that lie directly in a folder, counted as it is."""
+        own = (file for file in self.files if file.parent == self.folder / folder)
+        return [folder / file.name for file in own if file.suffix == suffix]
+
+    @cached_property
+    def _written(self) -> frozenset[Path]:
+        return frozenset(self.files)

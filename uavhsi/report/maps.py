@@ -3,48 +3,33 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from affine import Affine
+import shapely
 from matplotlib.collections import LineCollection
+from matplotlib.patches import Patch
 from matplotlib.transforms import Affine2D
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from rasterio import warp
 
-from uavhsi.arrays import Floats, PathLike
+from uavhsi.arrays import Array, Floats, Ints, PathLike
 from uavhsi.cube.arrays import Cubes, as_flight
 from uavhsi.cube.flight import Flight
 from uavhsi.engine.plan import Program
-from uavhsi.io.rasters.geotiff import open_dataset
+from uavhsi.errors import InputError
 from uavhsi.io.rasters.grid import Grid
 from uavhsi.io.rasters.qgis_style import colour_range
-from uavhsi.io.text import existing_file
-from uavhsi.report.style import Chart, canvas, styled, with_unit
+from uavhsi.report.map_pixels import MARKS, Shown, coarser, read_pixels
+from uavhsi.report.plane import is_north_up
+from uavhsi.report.style import GREY, Chart, canvas, styled
 
 if TYPE_CHECKING:
     from uavhsi.io.tables.reading import Table
 
-TRUE_COLOUR, FALSE_COLOUR = (640, 550, 460), (800, 660, 550)
-
-
-def coarser(grid: Grid, longest: int) -> Grid:
-    height, width = (max(1, round(side / max(1, max(grid.shape) / longest))) for side in grid.shape)
-    return Grid(
-        height,
-        width,
-        grid.transform @ Affine.scale(grid.width / width, grid.height / height),
-        grid.crs,
-    )
-
-
-def read_overview(path: PathLike, band: int, longest: int) -> tuple[Floats, Grid, str]:
-    """One band of a map at reduced size, its grid, and its name with its unit."""
-    with open_dataset(existing_file(path)) as dataset:
-        grid = coarser(Grid(dataset.height, dataset.width, dataset.transform, dataset.crs), longest)
-        values = dataset.read(band, out_shape=grid.shape, masked=True).astype("f4").filled(np.nan)
-        return (
-            values,
-            grid,
-            with_unit(dataset.descriptions[band - 1] or f"Band {band}", dataset.units[band - 1]),
-        )
+#: Nanometres, for red, green and blue.
+TRUE_COLOUR = (640, 550, 460)
+FALSE_COLOUR = (800, 660, 550)
+#: Lifts the dark tones, in which a crop lies.
+_GAMMA = 0.7
+_PIXELS_AT_ONCE = 2**20
 
 
 def composite(flight: Flight, centres: tuple[int, int, int], grid: Grid) -> tuple[Floats, Floats]:
@@ -53,6 +38,23 @@ def composite(flight: Flight, centres: tuple[int, int, int], grid: Grid) -> tupl
     bands = np.abs(wavelengths - np.array(centres)[:, None]).argmin(axis=1)
     if len(set(bands)) < 3:  # not a visible-light sensor
         bands = np.linspace(len(wavelengths) - 1, 0, 7).astype(int)[1::2]
+    values = np.empty((3, *grid.shape), np.float32)
+    for tile in grid.tiles(max(1, _PIXELS_AT_ONCE // grid.width), grid.width):
+        values[:, *tile] = _read_on(flight, bands, grid.cropped(tile))
+    # One stretch for all three keeps true colours true; infrared needs its own.
+    sample = values.reshape(3, -1)[:, :: values[0].size // _PIXELS_AT_ONCE + 1]
+    if centres == TRUE_COLOUR:
+        tops = [colour_range(sample)[1]] * 3
+    else:
+        tops = [colour_range(layer)[1] for layer in sample]
+    flown = np.isfinite(values).any(axis=0)
+    values /= np.array(tops, np.float32)[:, None, None].clip(1e-12)
+    shown = np.nan_to_num(values, copy=False).clip(0, 1) ** _GAMMA
+    return np.dstack([*shown, flown]), wavelengths[bands]
+
+
+def _read_on(flight: Flight, bands: Ints, grid: Grid) -> Floats:
+    """(bands, rows, columns): the flight's pixels under the centres of a grid's."""
     rows, cols = grid.whole.pixels()
     x, y = grid.transform @ (cols + 0.5, rows + 0.5)
     if grid.crs != flight.grid.crs:
@@ -60,58 +62,52 @@ def composite(flight: Flight, centres: tuple[int, int, int], grid: Grid) -> tupl
     cols, rows = np.floor(~flight.grid.transform @ (x, y)).astype(np.int32)
     inside = (cols >= 0) & (cols < flight.grid.width) & (rows >= 0) & (rows < flight.grid.height)
     read, order = np.unique(bands, return_inverse=True)
-    values = np.full((3, *grid.shape), np.nan, np.float32)
-    values.reshape(3, -1)[:, inside] = flight.read(
-        rows[inside], cols[inside], Program(read)
-    ).values[order]
-    # One stretch for all three keeps true colours true; infrared needs its own.
-    tops = [colour_range(values if centres == TRUE_COLOUR else layer)[1] for layer in values]
-    shown = np.nan_to_num(values / np.array(tops)[:, None, None].clip(1e-12)).clip(0, 1) ** 0.7
-    return np.dstack([*shown, np.isfinite(values).any(axis=0)]), wavelengths[bands]
+    values = np.full((len(bands), len(inside)), np.nan, np.float32)
+    if inside.any():
+        values[:, inside] = flight.read(rows[inside], cols[inside], Program(read)).values[order]
+    return values.reshape(len(bands), *grid.shape)
 
 
 def show_on_ground(axes: Any, picture: Floats, grid: Grid, **colours: Any) -> Any:
     """North is up, however the grid is turned."""
-    placed = grid.crs is not None or abs(grid.transform.f) > 1e5 or grid.transform.e < 0
     on_ground = Affine2D(np.reshape(grid.transform, (3, 3))) + axes.transData
+    extent = (0, grid.width, grid.height, 0)
     image = axes.imshow(
-        picture,
-        extent=(0, grid.width, grid.height, 0),
-        transform=on_ground,
-        interpolation="nearest",
-        **colours,
+        picture, extent=extent, transform=on_ground, interpolation="nearest", **colours
     )
-    (x, y), (east, north) = grid.corners(), grid.metres_per_unit()
-    axes.set(
-        xlim=(x.min(), x.max()),
-        ylim=(y.min(), y.max())[:: 1 if placed else -1],
-        aspect=north / east,
-    )
+    x, y = grid.corners()
+    east, north = grid.metres_per_unit()
+    axes.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()), aspect=north / east)
+    if not is_north_up(grid):
+        axes.invert_yaxis()
     axes.set_axis_off()
     if grid.crs is not None:
-        quarter = np.ptp(x) * east / 4
-        length = max(
-            n for n in np.array([1, 2, 5]) * 10 ** np.floor(np.log10(quarter)) if n <= quarter
-        )
-        label = f"{length:g} m" if length < 1000 else f"{length / 1000:g} km"
-        axes.add_artist(
-            AnchoredSizeBar(
-                axes.transData,
-                length / east,
-                label,
-                "upper left",
-                bbox_to_anchor=(0, 0),
-                bbox_transform=axes.transAxes,
-                frameon=False,
-                sep=3,
-                size_vertical=np.ptp(y) / 200,
-            )
-        )
+        _add_scale_bar(axes, np.ptp(x) * east, east, np.ptp(y) / 200)
     return image
 
 
+def _add_scale_bar(axes: Any, metres: float, metres_per_unit: float, thickness: float) -> None:
+    """A round length of up to a quarter of the picture's width in `metres`."""
+    round_lengths = np.array([1, 2, 5]) * 10 ** np.floor(np.log10(metres / 4))
+    length = round_lengths[round_lengths <= metres / 4].max()
+    bar = AnchoredSizeBar(
+        axes.transData,
+        length / metres_per_unit,
+        f"{length:g} m" if length < 1000 else f"{length / 1000:g} km",
+        "upper left",
+        bbox_to_anchor=(0, 0),
+        bbox_transform=axes.transAxes,
+        frameon=False,
+        sep=3,
+        size_vertical=thickness,
+    )
+    axes.add_artist(bar)
+
+
 def figure_size(grid: Grid, width: float) -> tuple[float, float]:
-    (x, y), (east, north) = grid.corners(), grid.metres_per_unit()
+    """Inches for a picture of the grid that is at most so wide, with its title and scale bar."""
+    x, y = grid.corners()
+    east, north = grid.metres_per_unit()
     shape = np.ptp(y) * north / (np.ptp(x) * east)
     height = float(np.clip(width * shape, 2, 8))
     return float(np.clip(height / shape, 2.5, width)), height + 0.8
@@ -119,42 +115,104 @@ def figure_size(grid: Grid, width: float) -> tuple[float, float]:
 
 @styled
 def plot_map(path: PathLike, band: int = 1, *, limits: tuple[float, float] | None = None) -> Chart:
-    """A picture of one band of a map, with a colour bar, units and a scale bar."""
-    values, grid, label = read_overview(path, band, 1400)
-    (width, height), (low, high) = figure_size(grid, 6), limits or colour_range(values)
+    """Draw one band of a map, with a colour bar, a scale bar and a key to what has no value.
+
+    Parameters
+    ----------
+    path : path
+        A GeoTIFF, such as `map_trait` writes.
+    band : int
+        Counted from 1.
+    limits : tuple of float, optional
+        The values at the two ends of the colour scale, in the map's unit. Give the same ones, as
+        from `common_scale`, to compare dates. By default, the 2nd and 98th percentiles.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        For `save_figure`.
+
+    Examples
+    --------
+    >>> figure = uavhsi.plot_map("sample_cubes/truth.tif", limits=(30, 60))
+    >>> figure.axes[0].images[0].get_clim()
+    (30.0, 60.0)
+    """
+    if limits is not None and not limits[0] < limits[1]:
+        raise InputError(f"`limits=` must be a lower and a higher value, not {limits}.")
+    pixels = read_pixels(path, 1400, band)
+    low, high = colour_range(pixels.value) if limits is None else limits
+    width, height = figure_size(pixels.grid, 6)
     figure, (axes,) = canvas(size=(width + 1.2, height))
-    figure.colorbar(
-        show_on_ground(axes, values, grid, vmin=low, vmax=high), label=label, extend="both", shrink=0.8
-    )
-    axes.set_title(label)
-    return figure
+    image = show_on_ground(axes, pixels.value, pixels.grid, vmin=low, vmax=high)
+    figure.colorbar(image, label=pixels.label, extend="both", shrink=0.8)
+    blank = [state for state in (Shown.NO_CROP, Shown.UNLIKE) if (pixels.shown == state).any()]
+    if blank:
+        _mark_blanks(axes, image, pixels.shown, blank)
+    axes.set_title(pixels.label)
+    return figure.of(None, f"The map of {pixels.label}.")
+
+
+def _mark_blanks(axes: Any, image: Any, shown: Array, blank: list[Shown]) -> None:
+    colours = np.zeros((len(Shown), 4), np.uint8)
+    for state in blank:
+        colours[state] = (*MARKS[state].colour, 255)
+    limits = {"xlim": axes.get_xlim(), "ylim": axes.get_ylim(), "aspect": axes.get_aspect()}
+    placed = {"extent": image.get_extent(), "transform": image.get_transform()}
+    axes.imshow(colours[shown], interpolation="nearest", **placed)
+    axes.set(**limits)
+    key = [Patch(color=colours[state] / 255, label=MARKS[state].label) for state in blank]
+    if (shown == Shown.NOT_FLOWN).any():
+        key.append(Patch(facecolor="white", edgecolor=GREY, label="Masked, or not flown"))
+    axes.figure.legend(handles=key, loc="outside lower center", ncols=2, fontsize=8)
 
 
 @styled
 def quicklook(cube: Cubes, samples: "Table | None" = None, *, crs: object = None) -> Chart:
-    """True-colour and false-colour pictures of a cube, with points or plots drawn on them."""
+    """Draw a cube in true and in false colour, to check that the samples lie where they should.
+
+    Parameters
+    ----------
+    cube : cube, flight, path or pattern
+        On any scale.
+    samples : table or path, optional
+        Points or plots to draw on it.
+    crs : CRS or EPSG code, optional
+        The CRS of the samples, if their file does not say.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        For `save_figure`.
+
+    Examples
+    --------
+    >>> figure = uavhsi.quicklook("sample_cubes/flight.hdr", "sample_cubes/samples.csv")
+    >>> len(figure.axes)
+    2
+    """
     flight = as_flight(cube)
+    grid = coarser(flight.grid, 1000)
     width, height = figure_size(flight.grid, 5)
     figure, pair = canvas(1, 2, (2 * width + 0.3, height))
     for axes, centres in zip(pair, (TRUE_COLOUR, FALSE_COLOUR)):
-        picture, shown = composite(flight, centres, grid := coarser(flight.grid, 1000))
-        show_on_ground(axes, picture, grid)
+        picture, shown = composite(flight, centres, grid)
+        show_on_ground(axes, (255 * picture).astype(np.uint8), grid)
         axes.set_title(", ".join(f"{centre:.0f}" for centre in shown) + " nm")
-    if samples is not None:
-        import shapely
-
-        from uavhsi.io.tables.places import read_places
-
-        parts = shapely.get_parts(read_places(samples, flight.grid, flight.name, crs).shapes)
-        points = shapely.get_coordinates(parts[shapely.get_dimensions(parts) == 0])
-        for axes in pair:
-            axes.scatter(*points.T, s=14, facecolor="yellow", edgecolor="black", linewidth=0.5)
-            axes.add_collection(
-                LineCollection(
-                    [ring.coords for ring in shapely.get_rings(parts)],
-                    color="yellow",
-                    linewidth=0.8,
-                )
-            )
     figure.suptitle(flight.name)
-    return figure
+    caption = "The flight in true colour and in colour infrared."
+    if samples is not None:
+        _draw_places(pair, samples, flight, crs)
+        caption += " The samples, in yellow, should lie on their crop."
+    return figure.of(None, caption)
+
+
+def _draw_places(panels: Any, samples: "Table", flight: Flight, crs: object) -> None:
+    from uavhsi.io.tables.places import read_places  # a map's picture needs no pandas
+
+    parts = shapely.get_parts(read_places(samples, flight.grid, flight.name, crs).shapes)
+    points = shapely.get_coordinates(parts[shapely.get_dimensions(parts) == 0])
+    rings = [ring.coords for ring in shapely.get_rings(parts)]
+    for axes in panels:
+        axes.scatter(*points.T, s=14, facecolor="yellow", edgecolor="black", linewidth=0.5)
+        axes.add_collection(LineCollection(rings, color="yellow", linewidth=0.8))

@@ -1,250 +1,196 @@
-"""The report: one HTML file, made from the files that a study has written."""
+"""The report: one HTML file that works offline, made from the files that a study has written."""
 
-from collections.abc import Mapping, Sequence
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 import pandas as pd
-from PIL import Image
 
-from uavhsi.cube.flight import Flight
-from uavhsi.engine.model import Model, load_model
-from uavhsi.evaluation.comparison import BASELINE
-from uavhsi.io.outputs import file_name
-from uavhsi.io.tables.reading import read_table
-from uavhsi.io.tables.spectra_tables import load_spectra
-from uavhsi.report.contents import Contents
-from uavhsi.report.web_map import data_url, web_maps
+from uavhsi.findings import SEVERITIES
+from uavhsi.report import layout, sections
+from uavhsi.report.contents import Contents, StepFinding
+from uavhsi.report.flights import Calibration, read_calibration
+from uavhsi.report.gallery import Picture, pictures_of
+from uavhsi.report.models import TraitModels, read_models
+from uavhsi.report.packing import columns_of, packed_json
+from uavhsi.report.plane import Plane
+from uavhsi.report.plots import Plots, read_plots
+from uavhsi.report.samples import read_samples
+from uavhsi.report.style import COLOURS
+from uavhsi.report.verdict import Delivery, verdict_of
+from uavhsi.report.web_map import WebMap, WebMaps, web_maps
 
-_FIGURE_BYTES, _MOST_ROWS, _MOST_NOTICES = 4 * 2**20, 40, 200
-_FIRST = ("scores", "predictions", "target", "spectra")
-_SCORES = {
-    "recipe": "Recipe",
-    "r2": "R²",
-    "r2_low": "from",
-    "r2_high": "to",
-    "rmse": "RMSE",
-    "bias": "Bias",
-    "rpd": "RPD",
-    "within_stage_r2": "R² within stages",
-    "r2_gap": "Gap to training R²",
-    "features": "Features",
-    "error": "Failed because",
-}
+#: Mail servers take attachments of this size.
+MAX_BYTES = 15_000_000
+#: What the libraries and the text usually take, and the figures' greatest share of the rest.
+_TEXT_BYTES = 1_500_000
+_FIGURE_SHARE = 0.45
+#: The pictures get this much even if the tables alone overfill the page.
+_LEAST_ROOM = 500_000
+_MOST_FINDINGS = 300
+
+_ASSETS = Path(__file__).with_name("assets")
+_STYLES = ("leaflet/leaflet.css", "tabulator/tabulator_simple.min.css", "report.css")
+_LIBRARIES = ("leaflet/leaflet.js", "tabulator/tabulator.min.js", "chart.js/chart.umd.min.js")
+_SCRIPTS = ("common", "pixels", "legend", "map", "table", "charts", "main")
+#: The figures that lead their section, in this order.
+_FIRST_FIGURES = ("predictions", "scores", "target", "spectra", "samples")
+
+
+@dataclass(frozen=True)
+class _Results:
+    """All that the page shows but its pictures, whose size depends on the room that is left."""
+
+    contents: Contents
+    plane: Plane | None
+    traits: list[TraitModels]
+    plots: Plots
+    samples: pd.DataFrame
+    calibrations: list[Calibration]
+
+    @classmethod
+    def read(cls, contents: Contents) -> "_Results":
+        flights = list(contents.flights.values())
+        plane = Plane.of(flights[0].grid) if flights else None
+        traits = [read_models(contents, target) for target in contents.traits]
+        plots = read_plots(contents, plane)
+        samples = read_samples(contents, traits, plane, plots.shapes)
+        calibrations = [read_calibration(contents, name) for name in contents.flights]
+        return cls(contents, plane, traits, plots, samples, calibrations)
 
 
 def write_page(path: Path, contents: Contents) -> None:
-    notices: dict[str, list[str]] = {}
-    for found in contents.findings:
-        notices.setdefault(found.step, []).append(found.finding.text)
-    flights = {file_name(name): flight for name, flight in contents.flights.items()}
-    write_report(
-        path, contents.title, contents.folder, contents.files, flights, notices, contents.versions
-    )
+    results = _Results.read(contents)
+    tables = results.plots.for_page() | {"samples": columns_of(results.samples)}
+    room = max(MAX_BYTES - _TEXT_BYTES - len(packed_json(tables)), _LEAST_ROOM)
+    page = _page(results, tables, room)
+    while len(page) >= MAX_BYTES and room > _LEAST_ROOM:
+        room = max(room - 2 * (len(page) - MAX_BYTES) - _LEAST_ROOM, _LEAST_ROOM)
+        page = _page(results, tables, room)
+    path.write_bytes(page)
 
 
-def write_report(
-    path: Path,
-    title: str,
-    folder: Path,
-    files: Sequence[Path],
-    flights: Mapping[str, Flight],
-    notices: Mapping[str, list[str]],
-    versions: Mapping[str, str],
-) -> None:
-    """Only the listed `files` are used, so that nothing left from another run gets in."""
-    room = _FIGURE_BYTES
-
-    def figures(place: Path) -> list[dict[str, str]]:
-        nonlocal room
-        found = []
-        own = [file for file in files if file.parent == place / "figures" and file.suffix == ".png"]
-        for file in sorted(own, key=lambda file: file.stem not in _FIRST):
-            with Image.open(file) as picture:
-                picture.thumbnail((1400, 1400))
-                source = data_url(picture.convert("RGB"), "webp", quality=85) if room > 0 else ""
-                found.append(
-                    {
-                        "name": file.relative_to(folder).as_posix(),
-                        "source": source,
-                        "width": str(round(picture.width * 0.62)),
-                    }
-                )
-            room -= len(source)
-        return found
-
-    def table(file: Path, columns: Mapping[str, str] | None = None) -> dict[str, Any] | None:
-        return _shown(read_table(file), columns) if file in files else None
-
-    traits = []
-    for file in (file for file in files if file.name == "model.uavhsi"):
-        place, model = file.parent, load_model(file)
-        compared = [
-            file.parent
-            for file in files
-            if file.name == "scores.csv" and file.parent.parent == place
-        ]
-        traits.append(
-            {
-                "model": model,
-                **_verdict(model, place, compared, notices),
-                "comparisons": [
-                    {
-                        "verdict": _text(each / "verdict.txt"),
-                        "scores": table(each / "scores.csv", _SCORES),
-                        "figures": figures(each),
-                    }
-                    for each in compared
-                ],
-                "samples": figures(place / "samples"),
-                "bands": figures(place) + figures(place / "explanation"),
-            }
-        )
-    calibration = [
-        {
-            "name": name,
-            "panels": table(folder / "flights" / name / "panels.csv"),
-            "overlaps": table(folder / "flights" / name / "overlaps.csv"),
-            "points": table(folder / "flights" / name / "control_points.csv"),
-            "figures": figures(folder / "flights" / name),
-        }
-        for name in flights
+def _page(results: _Results, tables: dict[str, Any], room: int) -> bytes:
+    contents = results.contents
+    dates = list(contents.flights)
+    pictures = pictures_of(contents, int(_FIGURE_SHARE * room) if dates else room)
+    room -= sum(len(picture.source) for picture in pictures.values())
+    maps = WebMaps([], [], [])
+    study = tables | {"dates": dates, "colours": COLOURS}
+    if results.plane:
+        maps = web_maps(contents, results.plane, results.plots.shapes, room)
+        study |= maps.for_page(results.plots.shapes) | {"inMetres": results.plane.crs is not None}
+    study["traits"] = [
+        _trait_facts(number, results, maps.maps) for number in range(len(results.traits))
     ]
-    fields = load_spectra(folder / "spectra.csv").fields
-    flagged = fields[fields["status"].fillna("ok") != "ok"] if "status" in fields else fields[:0]
-    said = [(step, text[:500]) for step, texts in notices.items() for text in texts]
+    # A view that the browser has kept is of no use once the traits, dates or plots have changed.
+    study["edition"] = hashlib.sha256(
+        repr([contents.traits, dates, results.plots.ids]).encode()
+    ).hexdigest()
+    verdict = verdict_of(
+        results.traits,
+        [_delivery(results, each) for each in maps.maps],
+        {each.name: each.panel_error for each in results.calibrations},
+        contents.findings,
+    )
+    page = _template().render(
+        contents=contents,
+        dates=dates,
+        results=results,
+        verdict=verdict,
+        thinned=any(each.thinned for each in maps.maps),
+        findings=_listed(contents.findings),
+        most_findings=_MOST_FINDINGS,
+        layout=layout,
+        sections=sections,
+        figures_in=partial(_figures_in, pictures),
+        pictures=pictures,
+        styles=_read_assets(_STYLES),
+        libraries=_read_assets(_LIBRARIES),
+        scripts=_read_assets([f"scripts/{name}.js" for name in _SCRIPTS]),
+        packed={
+            "study": packed_json(study),
+            "maps": [each.pixels for each in maps.maps],
+            "grounds": maps.pictures,
+        },
+    )
+    return page.encode()
+
+
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("uavhsi.report", "assets"), autoescape=True, trim_blocks=True
+        loader=jinja2.FileSystemLoader(_ASSETS / "templates"),
+        autoescape=True,
+        trim_blocks=True,
+        undefined=jinja2.StrictUndefined,
     )
-    assets = {
-        name: (Path(__file__).with_name("assets") / name).read_text("utf-8")
-        for name in ("leaflet/leaflet.js", "leaflet/leaflet.css", "report.js", "report.css")
-    }
-    page = environment.get_template("report.html").render(
-        title=title,
-        traits=traits,
-        maps=web_maps([file for file in files if file.suffix == ".tif"], flights, files),
-        calibration=calibration,
-        rows=len(fields),
-        flagged=_shown(
-            flagged[
-                list(
-                    dict.fromkeys(
-                        [
-                            *flagged.columns[:3],
-                            *flagged.columns.intersection(["date", "status", "pixels"]),
-                        ]
-                    )
-                )
-            ],
-            None,
-        ),
-        notices=list({text: (step, text) for step, text in said[::-1]}.values())[::-1][
-            :_MOST_NOTICES
-        ],
-        versions=versions,
-        assets=assets,
-    )
-    path.write_text(page, "utf-8")
+    return environment.get_template("page.html")
 
 
-def _text(file: Path) -> str:
-    return file.read_text("utf-8") if file.is_file() else ""
+def _read_assets(names: Sequence[str]) -> str:
+    return "\n".join((_ASSETS / name).read_text("utf-8") for name in names)
 
 
-def _shown(frame: pd.DataFrame, columns: Mapping[str, str] | None) -> dict[str, Any]:
-    frame = (
-        frame[[name for name in columns if name in frame]].rename(columns=columns)
-        if columns
-        else frame
-    )
-    cells = (
-        frame.head(_MOST_ROWS)
-        .astype(object)
-        .map(
-            lambda value: (
-                ""
-                if pd.isna(value)
-                else f"{value:.4g}"
-                if isinstance(value, float) and abs(value) < 1e4
-                else str(value)[:300]
-            )
-        )
-    )
+def _figures_in(pictures: dict[Path, Picture], folder: Path) -> list[Picture]:
+    def rank(path: Path) -> int:
+        return [*_FIRST_FIGURES, path.stem].index(path.stem)
+
+    own = [path for path in pictures if path.parent == folder / layout.FIGURES]
+    return [pictures[path] for path in sorted(own, key=rank)]
+
+
+def _listed(findings: Sequence[StepFinding]) -> list[StepFinding]:
+    """Each finding once, under the first step that made it. The worst come first."""
+    first: dict[str, StepFinding] = {}
+    for found in findings:
+        first.setdefault(found.finding.text, found)
+    return sorted(first.values(), key=lambda found: -SEVERITIES.index(found.finding.severity))
+
+
+def _trait_facts(number: int, results: _Results, maps: list[WebMap]) -> dict[str, Any]:
+    """Its names, the colour scales that all its dates share, and the decimals worth showing."""
+    trait = results.traits[number]
+    own = [each for each in maps if each.trait == number]
+    facts = trait.model.training
+    sampled = (facts.get("minimum", 0.0), facts.get("maximum", 1.0))
+    low, high = _spanning([each.limits for each in own], sampled)
     return {
-        "columns": list(frame.columns),
-        "rows": cells.to_numpy().tolist(),
-        "more": max(0, len(frame) - _MOST_ROWS),
+        "name": trait.name,
+        "unit": trait.model.unit,
+        "label": trait.label,
+        "limits": (low, high),
+        "intervalLimits": _spanning([each.interval_limits for each in own], (0.0, 1.0)),
+        "decimals": int(np.clip(2 - np.floor(np.log10(high - low or 1)), 0, 10)),
     }
 
 
-def _verdict(
-    model: Model, place: Path, compared: list[Path], notices: Mapping[str, list[str]]
-) -> dict[str, Any]:
-    """How good the model is, beside what, and what should temper that."""
-    scores = read_table(place / "validation/scores.csv").set_index("recipe")
-    own, unit = (
-        scores.loc[model.recipe] if model.recipe in scores.index else pd.Series(model.scores),
-        f" {model.unit}".rstrip(),
+def _spanning(
+    ranges: list[tuple[float, float] | None], otherwise: tuple[float, float]
+) -> tuple[float, float]:
+    known = [limits for limits in ranges if limits] or [otherwise]
+    return min(low for low, _ in known), max(high for _, high in known)
+
+
+def _delivery(results: _Results, web_map: WebMap) -> Delivery:
+    def own(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows[(rows["trait"] == web_map.trait) & (rows["date"] == web_map.date)]
+
+    trait = results.traits[web_map.trait]
+    date, flight = list(results.contents.flights.items())[web_map.date]
+    reliability = trait.model_of(date).reliability(
+        flight.wavelengths, flight=flight.fingerprint, date=date, sensor=flight.sensor
     )
-    rpd, facts, cautions = model.scores.get("rpd", 0), model.training, []
-    grade = (
-        "predicts well"
-        if rpd > 2
-        else "predicts roughly"
-        if rpd >= 1.4
-        else "is too weak to rely on"
+    return Delivery(
+        trait.name,
+        date,
+        trait.model.unit,
+        reliability,
+        own(results.plots.rows),
+        own(results.plots.held_out),
+        web_map.counts_in_plots if web_map.counts_in_plots.any() else web_map.counts,
     )
-    interval = (
-        f" (95% interval {own['r2_low']:.2f} to {own['r2_high']:.2f})" if "r2_low" in own else ""
-    )
-    summary = (
-        f"R² {own['r2']:.2f}{interval}, RMSE {own['rmse']:.3g}{unit} and RPD {rpd:.1f}, under "
-        f"{model.validation}, on {facts['samples']} samples."
-    )
-    baselines = [f"always guessing the mean: RMSE {rpd * model.scores['rmse']:.3g}{unit}"]
-    baselines += [
-        f"{label}: RMSE {scores['rmse'][name]:.3g}{unit}"
-        for name, label in (("plsr", "PLSR on all bands"), (BASELINE, "the mean of each stage"))
-        if name in scores.index and name != model.recipe
-    ]
-    if "plsr" in scores.index and scores["rmse"]["plsr"] < 0.98 * own["rmse"]:
-        cautions.append("Plain PLSR on all bands did better than this recipe.")
-    if own.get("within_stage_r2", 1) < own["r2"] - 0.2:
-        cautions.append(
-            "Much of the score comes from telling stages apart: within them, R² is "
-            f"{own['within_stage_r2']:.2f}."
-        )
-    if facts["groups"] < 30:
-        cautions.append(
-            f"There are only {facts['groups']} independent samples, so the scores themselves "
-            "are uncertain."
-        )
-    transfers = [
-        read_table(each / "scores.csv")["r2"].max()
-        for each in compared
-        if "Validation: transfer" in _text(each / "verdict.txt")
-    ]
-    cautions.append(
-        f"In a transfer to another date or site, the best recipe reached R² {min(transfers):.2f}."
-        if transfers
-        else "It has not been tested on another season or site, where errors are often much larger."
-    )
-    cautions.append(
-        f"The samples span {facts['minimum']:.4g} to {facts['maximum']:.4g}{unit}. Values "
-        "beyond that are extrapolated."
-    )
-    mapped = [
-        f"{step}: {text.partition(': ')[2].partition(' --')[0]}"
-        for step, texts in notices.items()
-        for text in texts
-        if text.startswith(f"{model.target}: ") and "unlike" in text
-    ]
-    doubts = [text for texts in notices.values() for text in texts if "Check the panels" in text]
-    return {
-        "grade": grade,
-        "summary": summary,
-        "baselines": baselines,
-        "cautions": [*doubts, *cautions, *mapped[:6]],
-    }

@@ -1,6 +1,6 @@
 """A result's tables, and the figures that apply to it, written to a folder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,40 +16,53 @@ from uavhsi.io.outputs import check_output, file_name, staged
 from uavhsi.io.tables.reading import Table
 from uavhsi.io.tables.writing import write_table
 from uavhsi.report import figures
+from uavhsi.report.model_figures import inner_steps
 from uavhsi.report.score_figures import as_grid
 from uavhsi.report.style import Chart, write_pictures
 from uavhsi.training.samples import load_samples
 
 #: Tables, figures, models and text, by the names of their files without an ending.
 Results = dict[str, Any]
+#: The R² of a split with fewer test rows says nothing.
+_FEWEST_FOR_R2 = 5
 
 
 def results_of(result: Any, lead: str | None = None) -> Results:
     if isinstance(result, Mapping):
         return dict(result)
     if isinstance(result, Explanation):
-        drawn: list[Any] = [
-            figures.shap_bar,
-            figures.shap_beeswarm,
-            figures.shap_heatmap,
-            figures.shap_sample,
-        ]
-        return result.tables | {f"figures/{draw.__name__}": draw(result) for draw in drawn}
-    found = result.tables | {"figures/scores": figures.scores(result)}
-    if not isinstance(result, Comparison):
-        return found | result.models | {"figures/predictions": figures.predictions(result, 4)}
-    applies = {
-        figures.score_grid: as_grid(result.scores) is not None,
-        figures.rmse_against_rpd: len(result.scores) > 3,
-        figures.split_scores: len(result.splits) > 2 * len(result.scores)
-        and result.splits["test_rows"].min() >= 5,
-        figures.selection_frequency: len(result.bands),
-        figures.band_regions: len(result.bands),
-    }
+        shap = (figures.shap_bar, figures.shap_beeswarm, figures.shap_heatmap, figures.shap_sample)
+        return result.tables | _drawn(result, shap)
+    if isinstance(result, Comparison):
+        return _of_comparison(result, lead)
     return (
-        found
-        | {"verdict": result.verdict, "figures/predictions": figures.predictions(result, lead=lead)}
-        | {f"figures/{draw.__name__}": draw(result) for draw, wanted in applies.items() if wanted}
+        result.tables
+        | result.models
+        | {"figures/scores": figures.scores(result)}
+        | {"figures/predictions": figures.predictions(result, 4)}
+    )
+
+
+def _drawn(result: Any, drawings: Iterable[Any]) -> Results:
+    return {f"figures/{draw.__name__}": draw(result) for draw in drawings}
+
+
+def _of_comparison(found: Comparison, lead: str | None) -> Results:
+    drawings: list[Any] = [figures.scores]
+    if as_grid(found.scores) is not None:
+        drawings.append(figures.score_grid)
+    if len(found.scores) > 3:
+        drawings.append(figures.rmse_against_rpd)
+    several_splits = len(found.splits) > 2 * len(found.scores)
+    if several_splits and found.splits["test_rows"].min() >= _FEWEST_FOR_R2:
+        drawings.append(figures.split_scores)
+    if len(found.bands):
+        drawings += [figures.selection_frequency, figures.band_regions]
+    return (
+        found.tables
+        | {"verdict": found.verdict, "design": found.design}
+        | {"figures/predictions": figures.predictions(found, lead=lead)}
+        | _drawn(found, drawings)
     )
 
 
@@ -60,15 +73,9 @@ def traces(steps: Sequence[Any]) -> Results:
         "_surface": figures.index_surface,
         "losses_": figures.losses,
     }
-    every = [
-        inner
-        for step in steps
-        for branch in getattr(step, "branches_", [[step]])
-        for inner in branch
-    ]
     return {
         f"figures/{type(step).__name__.lower()}": draw(step)
-        for step in every
+        for step in inner_steps(steps)
         for name, draw in kinds.items()
         if hasattr(step, name)
     }
@@ -86,14 +93,40 @@ def diagnose(
     unit: str = "",
     selected: Sequence[float] = (),
 ) -> Results:
-    """Tables and figures of a spectra table, for `save_results`. None of them is a validation.
+    """Describe the samples in tables and figures, before any model. None is a validation.
 
-    Args:
-        by: Columns of classes, such as site or stage.
-        transforms: The preprocessings to show and compare.
-        features: Recipes such as ``indices``, whose features' correlations are shown.
-        cos2d: A preprocessing after which to draw the 2D correlation maps.
-        selected: Wavelengths to mark.
+    Parameters
+    ----------
+    table : path or DataFrame
+        A spectra table.
+    target : str
+        The column of the trait.
+    by : sequence of str
+        Columns of classes, such as site or stage.
+    transforms : sequence of str
+        The preprocessings to show and compare.
+    features : sequence of str
+        Recipes such as ``indices``, whose features' correlations are shown.
+    cos2d : str, optional
+        A preprocessing after which to draw the 2D correlation maps.
+    group : str, optional
+        The column of what must not straddle a split, as in `train`.
+    unit : str
+        The trait's unit, for the labels.
+    selected : sequence of float
+        Wavelengths to mark, in nm.
+
+    Returns
+    -------
+    dict
+        Tables and figures by name, for `save_results`.
+
+    Examples
+    --------
+    >>> cube = uavhsi.calibrate("sample_cubes/flight.hdr", panels="sample_cubes/panels.geojson")
+    >>> found = uavhsi.diagnose(uavhsi.extract(cube, "sample_cubes/samples.csv"), "SPAD")
+    >>> "figures/spectra" in found
+    True
     """
     found: Results = {
         "preprocessing": diagnostics.compare_preprocessing(table, target, transforms, group=group),
@@ -101,10 +134,11 @@ def diagnose(
         "figures/spectra": figures.spectra(table, target, by, transforms),
         "figures/correlations": figures.correlations(table, target, transforms, selected),
     }
-    for column in by or [None]:  # type: ignore[list-item]
-        found[f"target_by_{file_name(column)}" if column else "target"] = (
-            diagnostics.target_statistics(table, target, column)
-        )
+    for column in by:
+        statistics = diagnostics.target_statistics(table, target, column)
+        found[f"target_by_{file_name(column)}"] = statistics
+    if not by:
+        found["target"] = diagnostics.target_statistics(table, target, None)
     rows = load_samples(table, target, "none").rows
     if features:
         first = diagnostics.transformed(rows, features[0]).frame()
@@ -155,8 +189,8 @@ def save_results(
     Parameters
     ----------
     result
-        What `compare`, `explain`, `diagnose`, `summarise_trial` or `phosphorus_uptake` gave, or
-        a dictionary of tables, figures, models and texts by the names of their files.
+        What `compare`, `explain`, `diagnose` or `phosphorus_uptake` gave, or a
+        dictionary of tables, figures, models and texts by the names of their files.
     folder : path
         It is made if need be.
     lead : str, optional

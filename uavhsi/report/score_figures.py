@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from uavhsi.engine.metrics import score
 from uavhsi.evaluation.comparison import BASELINE, Comparison
 from uavhsi.report.style import (
+    COLOURS,
     GREY,
     WAVELENGTH,
     Chart,
@@ -18,9 +20,13 @@ from uavhsi.report.style import (
     styled,
     with_unit,
 )
-from uavhsi.training.metrics import score
 
+#: More recipes than this would make a figure taller than a page.
 _MOST = 30
+#: How many of the worst fits are named.
+NAMED_FITS = 5
+#: The customary grades of RPD: a model is rough from the first, and good from the second.
+RPD_GRADES = (1.4, 2.0)
 _REGIONS = {
     "Blue, to 500 nm": 500,
     "Green, to 600": 600,
@@ -36,6 +42,11 @@ _LEVELS = {
     "top_features": "Features",
     "derivative_order": "Derivative order",
 }
+
+
+def is_transfer(design: str) -> bool:
+    """Whether a validation, as it was typed, trains on some dates or sites and tests on others."""
+    return design.partition("(")[0].strip().lower() == "transfer"
 
 
 def _best(found: Any, count: int = _MOST) -> pd.DataFrame:
@@ -64,49 +75,71 @@ def scores(found: Any) -> Chart:
         axes.plot(best[name], range(len(best)), "o")
         axes.set_xlabel(label)
         axes.locator_params("x", nbins=5)
-    return figure.of(best)
+    return figure.of(
+        best,
+        f"How well each recipe predicts {found.target} on samples that it was not trained on. The "
+        "lines are 95% intervals.",
+    )
 
 
 @styled
 def predictions(found: Any, count: int = 1, *, lead: str | None = None) -> Chart:
-    """Measured against predicted, and the residuals, for the `count` best recipes."""
-    names = [name for name in _best(found)["recipe"] if name != BASELINE]
-    names = sorted(names, key=lambda name: name != lead)[:count]
+    """Measured against predicted, and the residuals, for the recipe `lead` and then the best."""
+    ranked = [name for name in _best(found, len(found.scores))["recipe"] if name != BASELINE]
+    names = sorted(ranked, key=lambda name: name != lead)[:count]
+    shown = found.predictions[found.predictions["recipe"].isin(names)]
+    shown = shown.dropna(subset=["observed", "predicted"])
     figure, grid = panels(2 * len(names), (3.5, 3.3), 2 if count < 3 else 4)
-    measured, shown = (
-        with_unit(f"Measured {found.target}", found.unit),
-        found.predictions[found.predictions["recipe"].isin(names)].dropna(),
-    )
-    for name, main, rest in zip(names, grid[::2], grid[1::2]):
+    measured = with_unit(f"Measured {found.target}", found.unit)
+    for name, fit, residuals in zip(names, grid[::2], grid[1::2]):
         own = shown[shown["recipe"] == name]
-        transfer = "split" in own and own["split"].str.contains(" to ").all()
-        classes = own["split"] if transfer else own.get("stage", pd.Series("", own.index))
+        own = own.assign(error=own["predicted"] - own["observed"])
+        classes = _colour_classes(own, getattr(found, "design", ""))
+        dots = {"s": 14, "alpha": 0.7, "linewidths": 0, "rasterized": len(own) > 2000}
         for label, part in own.groupby(classes):
-            for axes, values in (
-                (main, part["predicted"]),
-                (rest, part["predicted"] - part["observed"]),
-            ):
-                axes.scatter(
-                    part["observed"],
-                    values,
-                    14,
-                    alpha=0.7,
-                    linewidths=0,
-                    label=label,
-                    rasterized=len(own) > 2000,
-                )
-        fit = score(own["observed"], own["predicted"])
-        main.axline((own["observed"].mean(),) * 2, slope=1, color=GREY, linewidth=0.8)
-        main.set(xlabel=measured, ylabel=with_unit("Predicted", found.unit), title=short(name, 40))
-        rest.axhline(0, color=GREY, linewidth=0.8)
-        rest.set(
+            fit.scatter(part["observed"], part["predicted"], label=label, **dots)
+            residuals.scatter(part["observed"], part["error"], **dots)
+        fit.axline((own["observed"].mean(),) * 2, slope=1, color=GREY, linewidth=0.8)
+        fit.set(xlabel=measured, ylabel=with_unit("Predicted", found.unit), title=short(name, 40))
+        if 1 < classes.nunique() <= 8:
+            fit.legend(fontsize=7)
+        scored = score(own["observed"], own["predicted"])
+        residuals.axhline(0, color=GREY, linewidth=0.8)
+        residuals.set(
             xlabel=measured,
             ylabel=with_unit("Predicted − measured", found.unit),
-            title=f"Held out: R² {fit['r2']:.2f}, RMSE {fit['rmse']:.3g}",
+            title=f"Held out: R² {scored['r2']:.2f}, RMSE {scored['rmse']:.3g}",
         )
-        if 1 < classes.nunique() <= 8:
-            main.legend(fontsize=7)
-    return figure.of(shown)
+        _name_the_worst(residuals, own)
+    return figure.of(
+        shown,
+        f"Measured {found.target} against the predictions of {', '.join(names)}, each made without "
+        "that sample, and their errors. The worst fits are named.",
+    )
+
+
+def _colour_classes(tested: pd.DataFrame, design: str) -> pd.Series:
+    if is_transfer(design):
+        return tested["split"]
+    column = next((name for name in ("stage", "date") if name in tested), None)
+    return tested[column].fillna("").astype(str) if column else pd.Series("", tested.index)
+
+
+def _name_the_worst(axes: Any, tested: pd.DataFrame) -> None:
+    names = tested["id"] if "id" in tested else "row " + tested["row"].astype(str)
+    ranked = tested.assign(name=names).sort_values("error", key=abs, ascending=False)
+    middle = (tested["observed"].min() + tested["observed"].max()) / 2
+    for sample in ranked.drop_duplicates("row").head(NAMED_FITS).itertuples():
+        on_right = sample.observed > middle
+        axes.annotate(
+            short(sample.name, 16),
+            (sample.observed, sample.error),
+            xytext=(-4 if on_right else 4, 0),
+            textcoords="offset points",
+            ha="right" if on_right else "left",
+            va="center",
+            fontsize=6.5,
+        )
 
 
 def as_grid(scored: pd.DataFrame) -> pd.DataFrame | None:
@@ -126,45 +159,44 @@ def as_grid(scored: pd.DataFrame) -> pd.DataFrame | None:
 
 @styled
 def score_grid(found: Comparison) -> Chart:
-    """R² for each input and model of a grid of recipes: in all, and in each direction of a
-    transfer.
-    """
-    parts = {"All": found.scores} | (
-        dict(list(found.splits.groupby("split", sort=False))[:8])
-        if found.validation.startswith("transfer")
-        else {}
-    )
-    tables = {
-        name: table if (table := as_grid(part)) is not None else part.set_index("recipe")[["r2"]]
-        for name, part in parts.items()
-    }
-    figure, grid = panels(
-        len(tables),
-        (min(3 + 0.6 * tables["All"].shape[1], 9), min(2.6 + 0.25 * len(tables["All"]), 9)),
-    )
+    """R² for each input and model of a grid of recipes, and in each direction of a transfer."""
+    parts = {"All": found.scores}
+    if is_transfer(found.design):
+        parts |= dict(list(found.splits.groupby("split", sort=False))[:8])
+    tables = {}
+    for name, part in parts.items():
+        table = as_grid(part)
+        tables[name] = part.set_index("recipe")[["r2"]] if table is None else table
+    inputs, models = tables["All"].shape
+    figure, grid = panels(len(tables), (min(3 + 0.6 * models, 9), min(2.6 + 0.25 * inputs, 9)))
     for axes, (name, table) in zip(grid, tables.items()):
-        heatmap(
-            axes,
-            table,
-            "R²",
-            vmin=float(np.clip(table.min(axis=None), 0, 0.9)) if table.max(axis=None) > 0 else None,
-        )
+        # A failed recipe's R² may be far below zero, which would wash the others out.
+        lowest = float(np.clip(table.min(axis=None), 0, 0.9)) if table.max(axis=None) > 0 else None
+        heatmap(axes, table, "R²", vmin=lowest)
         axes.set_title(name)
-    return figure.of(pd.concat(tables, names=["split"]).reset_index())
+    return figure.of(
+        pd.concat(tables, names=["split"]).reset_index(),
+        f"The held-out R² for {found.target} of each input (rows) with each model (columns).",
+    )
 
 
 @styled
 def rmse_against_rpd(found: Comparison) -> Chart:
     """Every recipe, with the best few named and the customary RPD grades of 1.4 and 2."""
-    best, (figure, (axes,)) = _best(found, 2000), canvas(size=(7, 3.8))
+    best = _best(found, 2000)
+    figure, (axes,) = canvas(size=(7, 3.8))
     axes.scatter(best["rmse"], best["rpd"], 14, GREY)
     for row in best.head(5).itertuples():
         axes.scatter(row.rmse, row.rpd, 30, label=short(row.recipe, 34))
-    for grade in (1.4, 2):
+    for grade in RPD_GRADES:
         axes.axhline(grade, color=GREY, linestyle="--", linewidth=0.6)
     axes.set(xlabel=with_unit("RMSE", found.unit), ylabel="RPD")
     figure.legend(loc="outside right upper")
-    return figure.of(best[["recipe", "rmse", "rpd"]])
+    return figure.of(
+        best[["recipe", "rmse", "rpd"]],
+        "The held-out RMSE and RPD of every recipe. By custom, a model above the lower dashed "
+        "line is rough, and one above the upper is good.",
+    )
 
 
 @styled
@@ -184,15 +216,17 @@ def split_scores(found: Comparison) -> Chart:
         )
         axes.plot(own, np.full(len(own), row), ".", color=GREY, alpha=0.6)
     axes.set_xlabel("R² of each split")
-    return figure.of(found.splits[["recipe", "split", "r2"]])
+    return figure.of(
+        found.splits[["recipe", "split", "r2"]],
+        "Each recipe's R² in each split of the samples. A wide spread means that a single split "
+        "says little.",
+    )
 
 
 def _selecting(found: Comparison) -> dict[str, pd.DataFrame]:
     tables = dict(list(found.bands.groupby("recipe")))
-    return {
-        name: tables[name]
-        for name in [name for name in found.scores["recipe"] if name in tables][:_MOST]
-    }
+    names = [name for name in found.scores["recipe"] if name in tables]
+    return {name: tables[name] for name in names[:_MOST]}
 
 
 @styled
@@ -205,21 +239,21 @@ def selection_frequency(found: Comparison) -> Chart:
         axes.vlines(used["wavelength"], row + 0.4, row + 0.4 - 0.8 * used["share"], linewidth=1.2)
         axes.axhline(row + 0.4, color=GREY, linewidth=0.4)
     axes.set(xlabel=WAVELENGTH, title="Height: the share of splits that chose the band")
-    return figure.of(found.bands)
+    return figure.of(
+        found.bands,
+        "How often each recipe chose each band. One that is chosen in most splits is not chosen "
+        "by chance.",
+    )
 
 
 @styled
 def band_regions(found: Comparison) -> Chart:
     """How many bands each recipe chose on average, by region of the spectrum."""
-    counts = pd.DataFrame(
-        {
-            name: part.groupby(
-                pd.cut(part["wavelength"], [0, *_REGIONS.values()], labels=list(_REGIONS)),
-                observed=False,
-            )["share"].sum()
-            for name, part in _selecting(found).items()
-        }
-    ).T
+    by_recipe = {}
+    for name, part in _selecting(found).items():
+        region = pd.cut(part["wavelength"], [0, *_REGIONS.values()], labels=list(_REGIONS))
+        by_recipe[name] = part.groupby(region, observed=False)["share"].sum()
+    counts = pd.DataFrame(by_recipe).T
     figure, (axes,) = _rows(counts.index)
     figure.set_size_inches(8, max(2.2, figure.get_figheight()))
     for region in counts:
@@ -231,26 +265,28 @@ def band_regions(found: Comparison) -> Chart:
         )
     axes.set_xlabel("Bands")
     figure.legend(loc="outside right upper")
-    return figure.of(counts.set_axis(list(_REGIONS), axis=1).reset_index(names="recipe"))
+    return figure.of(
+        counts.set_axis(list(_REGIONS), axis=1).reset_index(names="recipe"),
+        "How many bands each recipe chose on average, in each region of the spectrum.",
+    )
 
 
 @styled
 def stress(table: pd.DataFrame, unit: str = "") -> Chart:
     """Four scores of each recipe against the level of a `stress_test`."""
-    level, (figure, grid) = table.columns[1], canvas(2, 2, (9, 5.2), sharex=True)
-    last = (
-        ("r2_gap", "Gap in R², training to test")
-        if level == "training_fraction"
-        else ("ioa", "Index of agreement")
-    )
-    for axes, (name, label) in zip(
-        grid, [("r2", "R²"), ("rmse", with_unit("RMSE", unit)), ("rpd", "RPD"), last]
-    ):
+    level = table.columns[1]
+    labels = {"r2": "R²", "rmse": with_unit("RMSE", unit), "rpd": "RPD"}
+    if level == "training_fraction":
+        labels["r2_gap"] = "Gap in R², training to test"
+    else:
+        labels["ioa"] = "Index of agreement"
+    figure, grid = canvas(2, 2, (9, 5.2), sharex=True)
+    for axes, (name, label) in zip(grid, labels.items()):
         for number, (recipe, part) in enumerate(table.groupby("recipe", sort=False)):
             axes.plot(
                 part[level],
                 part[name],
-                "os^"[number // 7 % 3] + "-",
+                "os^"[number // len(COLOURS) % 3] + "-",  # a new shape when the colours run out
                 markersize=3,
                 linewidth=1,
                 label=short(recipe, 34),
@@ -261,4 +297,6 @@ def stress(table: pd.DataFrame, unit: str = "") -> Chart:
         elif name == "rmse" and table["rmse"].max() > 20 * table["rmse"].min():
             logarithmic(axes.yaxis)
     figure.legend(handles=grid[0].lines[:21], loc="outside right upper")
-    return figure.of(table)
+    return figure.of(
+        table, "A stress test: how each recipe's held-out scores change along the lower axis."
+    )

@@ -1,131 +1,218 @@
-"""The pictures and outlines behind the report's interactive map, within a fixed size."""
+"""The pixels behind the report's map, at the finest resolution that the page has room for."""
 
-import base64
-import io
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import shapely
 from affine import Affine
 from matplotlib import colormaps
-from matplotlib.colors import to_hex
 from PIL import Image
+from rasterio.features import rasterize
 
-from uavhsi.arrays import Floats
+from uavhsi.arrays import Array, Floats, Ints
 from uavhsi.cube.flight import Flight
-from uavhsi.io.rasters.geotiff import open_dataset
 from uavhsi.io.rasters.grid import Grid
 from uavhsi.io.rasters.qgis_style import colour_range
-from uavhsi.io.tables import cells
-from uavhsi.io.tables.reading import read_table
-from uavhsi.report.maps import TRUE_COLOUR, composite, read_overview
+from uavhsi.report import layout
+from uavhsi.report.contents import Contents
+from uavhsi.report.map_pixels import MARKS, MapPixels, Shown, coarser, grid_of, read_pixels
+from uavhsi.report.maps import TRUE_COLOUR, composite
+from uavhsi.report.packing import packed, webp_url
+from uavhsi.report.plane import Plane
 
-#: For all maps together. A pixel takes a byte at worst, and a corner of a plot about twenty.
-_PIXELS, _CORNERS, _LONGEST, _MOST_MAPS = 4_000_000, 80_000, 2048, 60
+#: A phone's browser draws no larger picture, and the reading stays within a few hundred MB.
+_LONGEST_SIDE = 4096
+_MOST_PIXELS = 6_000_000
+#: A map that is mostly blank packs so well. No more pixels are read than it could keep.
+_PIXELS_PER_BYTE = 5
+_SHORTEST_SIDE = 48
+#: The share of the room that the true-colour pictures may take.
+_GROUND_SHARE = 0.2
+#: Values are stored in steps of a power of ten, with at least so many across the colour scale.
+_STEPS = 100
+_MOST_STEPS = 2**16 - 1
 
 
-def data_url(picture: Image.Image, kind: str, **options: Any) -> str:
-    picture.save(content := io.BytesIO(), kind, **options)
-    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
+@dataclass(frozen=True)
+class WebMap:
+    trait: int
+    date: int
+    #: The ends of its own colour scale and of its interval's, if it has values and intervals.
+    limits: tuple[float, float] | None
+    interval_limits: tuple[float, float] | None
+    #: The number of pixels of each kind in `Shown`: in all, and within the plots.
+    counts: Ints
+    counts_in_plots: Ints
+    #: Whether it has fewer pixels than its file.
+    thinned: bool
+    #: What scripts/pixels.js needs to know, and the pixels themselves.
+    facts: dict[str, Any]
+    pixels: str
 
 
-def _layer(
-    name: str, values: Floats, colours: str, limits: tuple[float, float] | None = None
-) -> dict[str, Any]:
-    (low, high), palette = limits or colour_range(values), colormaps[colours](np.linspace(0, 1, 63))
-    levels = np.where(
-        np.isnan(values),
-        63,
-        np.rint(62 * np.clip((np.nan_to_num(values) - low) / (high - low), 0, 1)),
-    )
-    picture = Image.fromarray(levels.astype(np.uint8))
-    picture.putpalette([*(255 * palette[:, :3]).astype(int).ravel(), 0, 0, 0])
-    return {
-        "name": name,
-        "source": data_url(picture, "png", transparency=63),
-        "low": f"{low:.3g}",
-        "high": f"{high:.3g}",
-        "colours": [to_hex(colour) for colour in palette[::10]],
+@dataclass(frozen=True)
+class WebMaps:
+    maps: list[WebMap]
+    #: For each date, the placement of its true-colour picture, and that picture.
+    grounds: list[dict[str, Any]]
+    pictures: list[str]
+
+    def for_page(self, plots: Array) -> dict[str, Any]:
+        corners = [_corners(ground) for ground in self.grounds]
+        points = np.concatenate([*corners, shapely.get_coordinates(plots)])
+        return {
+            "extent": [*points.min(axis=0).tolist(), *points.max(axis=0).tolist()],
+            "maps": [each.facts | {"number": number} for number, each in enumerate(self.maps)],
+            "grounds": self.grounds,
+            "palettes": {"value": _palette("viridis"), "interval": _palette("YlOrBr", 0.15)},
+            "states": [_state(shown) for shown in Shown],
+        }
+
+
+def web_maps(contents: Contents, plane: Plane, plots: Array, room: int) -> WebMaps:
+    """Every map and flight in about `room` bytes. What one leaves over goes to those after it."""
+    paths = {
+        (trait, date): contents.folder / layout.trait_map(target, name)
+        for date, name in enumerate(contents.flights)
+        for trait, target in enumerate(contents.traits)
+        if contents.has(layout.trait_map(target, name))
     }
+    found = WebMaps([], [], [])
+    ground_room = _GROUND_SHARE * room / len(contents.flights)
+    for date, flight in enumerate(contents.flights.values()):
+        own = {trait: path for (trait, day), path in paths.items() if day == date}
+        whole = grid_of(next(iter(own.values()))) if own else flight.grid
+        longest = _longest(whole, _PIXELS_PER_BYTE * room / max(len(paths), 1))
+        grid = coarser(whole, longest)
+        flown, ground, picture = _ground(flight, grid, plane, ground_room)
+        found.grounds.append(ground)
+        found.pictures.append(picture)
+        in_plots = _within(plots, grid, plane)
+        for trait, path in own.items():
+            pixels = read_pixels(path, longest).flown_at(flown)
+            used = sum(map(len, found.pictures)) + sum(len(each.pixels) for each in found.maps)
+            reserved = ground_room * (len(contents.flights) - date - 1)
+            share = (room - used - reserved) / (len(paths) - len(found.maps))
+            found.maps.append(_web_map(trait, date, pixels, in_plots, whole, plane, share))
+    found.maps.sort(key=lambda each: (each.trait, each.date))
+    return found
 
 
-def web_maps(
-    paths: Sequence[Path], flights: Mapping[str, Flight], files: Sequence[Path]
-) -> list[dict[str, Any]]:
-    paths = paths[:_MOST_MAPS]
-    return [
-        _web_map(
-            path, flights[path.stem], path.with_name(f"{path.stem}-plots.gpkg"), files, len(paths)
-        )
-        for path in paths
-    ]
+def _longest(grid: Grid, pixels: float) -> int:
+    """The longer side of the grid when it has so many pixels."""
+    side = np.sqrt(min(pixels, _MOST_PIXELS) * max(grid.shape) / min(grid.shape))
+    return int(np.clip(side, _SHORTEST_SIDE, _LONGEST_SIDE))
+
+
+def _shorter(side: int, size: int, room: float) -> int:
+    """The side at which a picture of `size` bytes should just fit."""
+    return max(int(0.97 * side * np.sqrt(max(room, 0) / size)), _SHORTEST_SIDE)
+
+
+def _ground(
+    flight: Flight, grid: Grid, plane: Plane, room: float
+) -> tuple[Array, dict[str, Any], str]:
+    """Which pixels were flown, and the true-colour picture with its placement."""
+    colours = (255 * composite(flight, TRUE_COLOUR, grid)[0]).astype(np.uint8)
+    whole = Image.fromarray(colours)
+    picture = webp_url(whole, quality=80)
+    while len(picture) > room and max(grid.shape) > _SHORTEST_SIDE:
+        grid = coarser(grid, _shorter(max(grid.shape), len(picture), room))
+        picture = webp_url(whole.resize((grid.width, grid.height), Image.Resampling.BOX), 80)
+    return colours[..., 3] > 0, _placed(grid, plane), picture
+
+
+def _within(plots: Array, grid: Grid, plane: Plane) -> Array:
+    shapes = plots[shapely.area(plots) > 0]
+    if not len(shapes):
+        return np.zeros(grid.shape, bool)
+    return rasterize(shapes, grid.shape, transform=plane.placement(grid), dtype="uint8") > 0
 
 
 def _web_map(
-    path: Path, flight: Flight, plots: Path, files: Sequence[Path], count: int
-) -> dict[str, Any]:
-    with open_dataset(path) as dataset:
-        bands, shape, name = dataset.count, dataset.shape, dataset.descriptions[0]
-    longest = int(min(_LONGEST, np.sqrt(_PIXELS / (4 * count) * max(shape) / min(shape))))
-    values, grid, label = read_overview(path, 1, longest)
-    layers = [_layer(label, values, "viridis")]
-    if bands >= 6:
-        upper, applicable = (read_overview(path, band, longest)[0] for band in (3, 4))
-        layers += [
-            _layer("90% interval, ±", upper - values, "magma"),
-            _layer("Applicable", applicable, "cividis", (0, 1)) | {"low": "no", "high": "yes"},
-        ]
-    colour = Image.fromarray((255 * composite(flight, TRUE_COLOUR, grid)[0]).astype(np.uint8))
-    # Leaflet's plain coordinates are metres here, so that its scale bar is true.
-    across, down = np.multiply(grid.pixel_size, grid.metres_per_unit())
-    outlines = (
-        _outlines(plots, grid, Affine.scale(across, -down), _CORNERS // count)
-        if plots in files
-        else []
-    )
-    return {
-        "name": f"{name}, {path.stem}",
-        "bounds": [[-grid.height * down, 0], [0, grid.width * across]],
-        "colour": data_url(colour, "webp", quality=80),
-        "layers": layers,
-        "plots": outlines,
-        "placed": grid.crs is not None,
+    trait: int,
+    date: int,
+    pixels: MapPixels,
+    in_plots: Array,
+    whole: Grid,
+    plane: Plane,
+    room: float,
+) -> WebMap:
+    counts = np.bincount(pixels.shown.ravel(), minlength=len(Shown))
+    counts_in_plots = np.bincount(pixels.shown[in_plots], minlength=len(Shown))
+    limits = _limits(pixels.value)
+    low, high = limits or (0.0, 1.0)
+    step = 10.0 ** np.floor(np.log10((high - low) / _STEPS))
+    offset = step * (round(low / step) - _MOST_STEPS // 2)
+    shown = pixels
+    stored = _packed_pixels(shown, step, offset)
+    while len(stored) > room and max(shown.grid.shape) > _SHORTEST_SIDE:
+        shown = pixels.thinned(_shorter(max(shown.grid.shape), len(stored), room))
+        stored = _packed_pixels(shown, step, offset)
+    flown = max(counts[1:].sum(), 1)
+    facts = _placed(shown.grid, plane) | {
+        "trait": trait,
+        "date": date,
+        "step": step,
+        "offset": offset,
+        "limits": limits,
+        "shares": [
+            {"state": state, "share": float(counts[state] / flown)}
+            for state in range(1, len(Shown))
+            if counts[state]
+        ],
     }
-
-
-def _outlines(path: Path, grid: Grid, to_page: Affine, corners: int) -> list[dict[str, Any]]:
-    table: Any = read_table(path)
-    table = table.to_crs(grid.crs) if grid.crs and table.crs else table
-    local = shapely.transform(
-        shapely.simplify(table.geometry.array, min(grid.pixel_size)),
-        lambda xy: np.column_stack((to_page @ ~grid.transform) @ tuple(xy.T)),
+    interval_limits = _limits(pixels.upper - pixels.value)
+    thinned = shown.grid.shape != whole.shape
+    return WebMap(
+        trait, date, limits, interval_limits, counts, counts_in_plots, thinned, facts, stored
     )
-    label, found = next((name for name in table.columns if cells.is_identifier(name)), None), []
-    for row, shape in enumerate(local):
-        rings = [
-            np.round(np.array(ring.coords)[:-1, ::-1], 2).tolist()
-            for ring in shapely.get_rings(shapely.get_parts(shape))
-        ]
-        if (corners := corners - sum(map(len, rings)) - 4) < 0:
-            break
-        if rings:
-            own = table.iloc[row]
-            applies = (
-                f", {own['applicable']:.0%} applicable"
-                if own.get("applicable", np.nan) >= 0
-                else ""
-            )
-            value = (
-                f"mean {own['mean']:.4g} of {own['count']} pixels{applies}"
-                if own["count"]
-                else "no value"
-            )
-            found.append(
-                {
-                    "rings": rings,
-                    "text": f"{str(own[label])[:40] if label else f'Plot {row + 1}'}: {value}",
-                }
-            )
-    return found
+
+
+def _limits(values: Floats) -> tuple[float, float] | None:
+    return colour_range(values) if np.isfinite(values).any() else None
+
+
+def _packed_pixels(pixels: MapPixels, step: float, offset: float) -> str:
+    """Each pixel's state, and then three 16-bit numbers of steps for each one that has a value.
+
+    They are its value, the interval above it (0 if there is none), and by how much the interval
+    below it is shorter. That is nearly always 0, and so takes no room.
+    """
+    valued = pixels.valued
+    value = pixels.value[valued].astype(float)
+    above = np.nan_to_num(np.rint((pixels.upper[valued] - value) / step).clip(1))
+    below = value - pixels.lower[valued]
+    shortfall = np.nan_to_num(np.rint((pixels.upper[valued] - value - below) / step))
+    steps = np.rint((value - offset) / step)
+    numbers = np.clip([steps, above, shortfall], 0, _MOST_STEPS).astype("<u2")
+    # Low bytes and high bytes pack better apart.
+    planes = numbers.view(np.uint8).reshape(3, -1, 2).transpose(0, 2, 1)
+    return packed(pixels.shown.tobytes() + planes.tobytes())
+
+
+def _placed(grid: Grid, plane: Plane) -> dict[str, Any]:
+    """The placement is in the order of an SVG matrix."""
+    placement = plane.placement(grid)
+    matrix = [float(number) for column in placement.column_vectors for number in column]
+    return {"width": grid.width, "height": grid.height, "placement": matrix}
+
+
+def _corners(placed: dict[str, Any]) -> Floats:
+    a, d, b, e, c, f = placed["placement"]
+    grid = Grid(placed["height"], placed["width"], Affine(a, b, c, d, e, f))
+    return np.column_stack(grid.corners())
+
+
+def _palette(name: str, start: float = 0.0) -> list[list[int]]:
+    return colormaps[name](np.linspace(start, 1, 128), bytes=True)[:, :3].tolist()
+
+
+def _state(shown: Shown) -> dict[str, Any]:
+    return {
+        "label": MARKS[shown].label,
+        "colour": MARKS[shown].colour,
+        "valued": shown in (Shown.VALUE, Shown.DOUBTFUL_VALUE),
+        "doubt": "unlike the samples" if shown == Shown.DOUBTFUL_VALUE else "",
+    }

@@ -1,0 +1,138 @@
+// The chosen plot's values over the dates, and each model's fit.
+
+Chart.defaults.animation = false;
+Chart.defaults.maintainAspectRatio = false;
+Chart.defaults.color = "#1c1c1c";
+Chart.defaults.devicePixelRatio = Math.max(window.devicePixelRatio, 2); // sharp in print too
+Chart.defaults.plugins.legend.labels.usePointStyle = true;
+Chart.defaults.plugins.legend.labels.boxHeight = 7;
+
+const axisTitled = (text, more = {}) => ({ title: { display: true, text }, ...more });
+const POINT_SHAPES = ["circle", "triangle", "rect", "rectRot"];
+
+class PlotCard {
+  constructor(study) {
+    this.study = study;
+  }
+
+  show(view, changed) {
+    if (!changed("plot", "trait", "date")) return;
+    const { study } = this;
+    const plot = study.plots[view.plot];
+    byId("card").hidden = !plot;
+    byId("card-hint").hidden = Boolean(plot);
+    if (!plot) return;
+    const trait = study.traits[view.trait];
+    const rows = study.dates.map((_, date) => study.row(view.plot, view.trait, date) ?? {});
+    const row = rows[view.date];
+    const facts = [`${trait.name}: ${withInterval(row, trait)}.`];
+    if (row.measured != null) facts.push(`Measured: ${withUnit(row.measured, trait)}.`);
+    if (row.status) facts.push(`Status: ${row.status}.`);
+    const fields = study.fields
+      .map((name, i) => (name === study.idField || plot.fields[i] == null ? "" : `${name} ${plot.fields[i]}`))
+      .filter(Boolean);
+    byId("card-title").textContent = `Plot ${plot.id}`;
+    byId("card-fields").textContent = fields.join(", ");
+    byId("card-facts").textContent = facts.join(" ");
+    byId("course-frame").hidden = study.dates.length < 2;
+    if (study.dates.length > 1) this.drawCourse(rows, trait, view.trait);
+  }
+
+  drawCourse(rows, trait, traitNumber) {
+    const { colours, dates } = this.study;
+    const column = (name) => rows.map((row) => row[name] ?? null);
+    const means = dates.map((_, date) => {
+      const values = this.study.plots.map((_, plot) => this.study.row(plot, traitNumber, date)?.value);
+      const known = values.filter((value) => value != null);
+      return known.length ? known.reduce((a, b) => a + b) / known.length : null;
+    });
+    const datasets = [
+      { label: "Measured", data: column("measured"), showLine: false, pointStyle: "rectRot", radius: 5, backgroundColor: colours[1] },
+      {
+        label: "This plot",
+        data: column("value"),
+        borderColor: colours[0],
+        radius: 4,
+        // A hollow point has a status other than ok.
+        backgroundColor: rows.map((row) => (row.status === "ok" ? colours[0] : "#ffffff")),
+      },
+      { label: "Trial mean", data: means, borderColor: "#777777", borderDash: [4, 3], borderWidth: 1.2, radius: 0, pointStyle: "line" },
+      {
+        label: "90% interval",
+        type: "bar",
+        data: rows.map((row) => (row.lower == null ? null : [row.lower, row.upper])),
+        backgroundColor: `${colours[0]}55`,
+        barThickness: 8,
+        pointStyle: "rect",
+      },
+    ];
+    this.chart?.destroy();
+    this.chart = new Chart(byId("course"), {
+      type: "line",
+      data: { labels: dates, datasets },
+      options: {
+        scales: { x: { offset: true }, y: axisTitled(trait.label, { beginAtZero: false, grace: "5%" }) },
+        interaction: { mode: "index", intersect: false },
+        plugins: { legend: { position: "bottom", labels: { padding: 6, font: { size: 11 } } } },
+      },
+    });
+  }
+}
+
+/** Writes the IDs of the worst fits beside their points. */
+const worstLabels = {
+  id: "worstLabels",
+  afterDatasetsDraw({ ctx, data, scales, chartArea }) {
+    const written = [];
+    ctx.save();
+    ctx.fillStyle = "#1c1c1c";
+    ctx.textBaseline = "middle";
+    for (const { x, y, sample } of data.datasets.flatMap((dataset) => dataset.data)) {
+      if (!sample?.named) continue;
+      const width = ctx.measureText(sample.id).width;
+      let left = scales.x.getPixelForValue(x) + 6;
+      if (left + width > chartArea.right) left -= width + 12;
+      const middle = scales.y.getPixelForValue(y);
+      const clashes = (other) => Math.abs(other.middle - middle) < 12 && left < other.right && other.left < left + width;
+      if (written.some(clashes)) continue;
+      written.push({ left, right: left + width, middle });
+      ctx.fillText(sample.id, left, middle);
+    }
+    ctx.restore();
+  },
+};
+
+function drawFit(canvas, study, showSample) {
+  const traitNumber = Number(canvas.dataset.trait);
+  const trait = study.traits[traitNumber];
+  const samples = study.samples.filter((sample) => sample.trait === traitNumber && sample.predicted != null);
+  const dates = [...new Set(samples.map((sample) => sample.date))];
+  const datasets = dates.map((date, place) => ({
+    label: study.dates[date] ?? "Samples",
+    data: samples.filter((sample) => sample.date === date).map((sample) => ({ x: sample.measured, y: sample.predicted, sample })),
+    backgroundColor: `${study.colours[place % study.colours.length]}b0`,
+    borderWidth: 0,
+    pointStyle: POINT_SHAPES[place % POINT_SHAPES.length],
+    radius: 3.5,
+  }));
+  const values = samples.flatMap((sample) => [sample.measured, sample.predicted]);
+  const ends = [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
+  const line = ends.map((end) => ({ x: end, y: end }));
+  datasets.push({ label: "1:1", data: line, showLine: true, radius: 0, hitRadius: 0, borderColor: "#777777", borderWidth: 1, pointStyle: "line" });
+  const pointed = ({ datasetIndex, index }) => datasets[datasetIndex].data[index].sample;
+  return new Chart(canvas, {
+    type: "scatter",
+    data: { datasets },
+    plugins: [worstLabels],
+    options: {
+      scales: { x: axisTitled(`Measured ${trait.label}`), y: axisTitled(`Predicted ${trait.label}`) },
+      onClick: (_, [point]) => point && pointed(point) && showSample(pointed(point)),
+      plugins: {
+        tooltip: {
+          filter: ({ raw }) => raw.sample,
+          callbacks: { title: () => "", label: ({ raw }) => study.describe(raw.sample) },
+        },
+      },
+    },
+  });
+}

@@ -1,0 +1,114 @@
+// One view, which every control, the map, the table and the charts show. None keeps its own.
+
+const FIRST_VIEW = {
+  trait: 0,
+  date: 0,
+  layer: "value",
+  scale: "trait",
+  opacity: 1,
+  plots: true,
+  samples: false,
+  plot: null,
+  rows: "date",
+  search: "",
+};
+
+class Explorer {
+  constructor(study) {
+    this.study = study;
+    this.controls = [...document.querySelectorAll("[data-view]")];
+    const change = (wish) => this.change(wish);
+    this.map = new FieldMap(study, change);
+    this.parts = [this.map];
+    if (study.rows.length) {
+      this.table = new PlotTable(study, change);
+      this.parts.push(this.table, new PlotCard(study));
+    }
+    for (const control of this.controls) {
+      control.oninput = () => this.change({ [control.dataset.view]: this.valueOf(control) });
+      control.onchange = control.oninput;
+    }
+    // The browser keeps this with the page's place in its history, for Back and for a reload.
+    const kept = history.state?.edition === study.edition ? history.state : null;
+    const { trait, date } = study.maps[0] ?? FIRST_VIEW;
+    this.view = {};
+    this.change(kept?.view ?? { ...FIRST_VIEW, trait, date });
+    if (kept) this.map.leaflet.setView(kept.centre, kept.zoom, { animate: false });
+    this.map.leaflet.on("moveend", () => this.keep());
+    addEventListener("hashchange", () => this.keep());
+    addEventListener("pageshow", () => this.setControls());
+    addEventListener("beforeprint", () => this.preparePrint());
+    this.keep();
+  }
+
+  valueOf(control) {
+    if (control.type === "checkbox") return control.checked;
+    const isNumber = typeof FIRST_VIEW[control.dataset.view] === "number";
+    return isNumber ? Number(control.value) : control.value;
+  }
+
+  setControls() {
+    for (const control of this.controls) {
+      const value = this.view[control.dataset.view];
+      if (value !== this.valueOf(control)) control[control.type === "checkbox" ? "checked" : "value"] = value;
+    }
+    byId("no-map").hidden = Boolean(this.study.map(this.view.trait, this.view.date));
+  }
+
+  async change(wish) {
+    const before = this.view;
+    const view = (this.view = { ...before, ...wish });
+    const changed = (...names) => names.some((name) => view[name] !== before[name]);
+    if (!changed(...Object.keys(view))) return;
+    this.setControls();
+    this.keep();
+    byId("explorer").ariaBusy = "true";
+    this.drawn = Promise.all([this.drawn, ...this.parts.map((part) => part.show(view, changed))]);
+    await this.drawn;
+    if (view === this.view) byId("explorer").ariaBusy = "false";
+  }
+
+  keep() {
+    const { leaflet } = this.map;
+    const place = { centre: leaflet.getCenter(), zoom: leaflet.getZoom() };
+    history.replaceState({ edition: this.study.edition, view: this.view, ...place }, "");
+  }
+
+  async showSample(sample) {
+    if (sample.x == null) return;
+    await this.change({ trait: sample.trait, date: sample.date, plot: sample.plot, samples: true });
+    byId("explorer").scrollIntoView();
+    byId("map").focus({ preventScroll: true });
+    this.map.pointTo(sample);
+  }
+
+  preparePrint() {
+    byId("printed-map").replaceChildren(this.map.printable());
+    if (this.table) byId("printed-table").replaceChildren(this.table.printable());
+  }
+}
+
+/** Folded lists are printed whole. */
+function unfoldInPrint() {
+  let folded = [];
+  addEventListener("beforeprint", () => {
+    folded = [...document.querySelectorAll("details:not([open])")];
+    folded.forEach((details) => (details.open = true));
+  });
+  addEventListener("afterprint", () => folded.forEach((details) => (details.open = false)));
+}
+
+async function start() {
+  unfoldInPrint();
+  const study = new Study(JSON.parse(new TextDecoder().decode(await unpack(packed.study))));
+  const explorer = byId("explorer") ? new Explorer(study) : null;
+  const showSample = (sample) => explorer?.showSample(sample);
+  for (const canvas of document.querySelectorAll("canvas[data-trait]")) drawFit(canvas, study, showSample);
+  for (const button of document.querySelectorAll("button[data-sample]")) {
+    button.onclick = () => showSample(study.samples[button.dataset.sample]);
+  }
+  await explorer?.drawn;
+  return explorer;
+}
+
+const started = start();

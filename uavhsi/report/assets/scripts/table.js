@@ -1,0 +1,194 @@
+// The plot table, which follows the map's trait and date unless it is asked for more.
+
+/** Spreadsheets run a cell that starts like this, unless an apostrophe precedes it. */
+const FORMULA = /^'*(?:[=@\t\r]|[-+](?![\d.,\s]*$))/;
+
+function csvCell(value) {
+  if (typeof value !== "string") return value ?? "";
+  const text = FORMULA.test(value) ? `'${value}` : value;
+  return /[",\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+}
+
+class PlotTable {
+  constructor(study, change) {
+    this.study = study;
+    this.change = change;
+    this.own = study.fields.map((name, i) => ({
+      name,
+      title: name,
+      get: (row) => study.plots[row.plot].fields[i],
+    }));
+    this.table = new Tabulator("#plot-table", {
+      index: "number",
+      layout: "fitColumns",
+      // Pages leave the wheel to the document, and what does not fit goes beneath its row.
+      pagination: true,
+      paginationSize: 10,
+      paginationButtonCount: 3,
+      paginationCounter: "rows",
+      renderVertical: "basic",
+      responsiveLayout: "collapse",
+      responsiveLayoutCollapseUseFormatters: false,
+      responsiveLayoutCollapseFormatter: (cells) => this.overflow(cells),
+      keybindings: false,
+      placeholder: "No plot matches.",
+      rowFormatter: (row) => this.mark(row),
+    });
+    this.built = new Promise((resolve) => this.table.on("tableBuilt", resolve));
+    this.table.on("rowClick", (_, row) => this.choose(row.getData()));
+    byId("plot-table").addEventListener("keydown", (event) => this.stepToRow(event));
+    byId("save").onclick = () => this.save();
+  }
+
+  choose({ plot, trait, date }) {
+    this.change({ plot, trait, date });
+  }
+
+  /** Each column's name in a saved file, its title here, its value and its text. */
+  columns() {
+    const { study, view } = this;
+    const trait = (row) => study.traits[row.trait];
+    const unit = view.rows !== "all" && trait(view).unit ? ` (${trait(view).unit})` : "";
+    const stored = (name, title) => ({ name, title, get: (row) => row[name] });
+    const number = (name, title) => ({
+      ...stored(name, title + unit),
+      numeric: true,
+      text: (row) => amount(row[name], trait(row)),
+    });
+    return {
+      id: { title: "Plot", get: (row) => study.plots[row.plot].id },
+      date: { name: "date", title: "Date", get: (row) => study.dates[row.date] },
+      trait: { name: "trait", title: "Trait", get: (row) => trait(row).name },
+      unit: { name: "unit", title: "Unit", get: (row) => trait(row).unit },
+      value: number("value", view.rows === "all" ? "Value" : trait(view).name),
+      lower: { ...number("lower", ""), title: "90% from" },
+      upper: { ...number("upper", ""), title: "90% to" },
+      measured: { ...number("measured", ""), title: "Measured" },
+      cover: {
+        ...stored("cover", "Cover"),
+        numeric: true,
+        text: (row) => (row.cover == null ? "" : percent(row.cover)),
+      },
+      strip: stored("strip", "Strip"),
+      status: stored("status", "Status"),
+    };
+  }
+
+  /** Those on the screen, the most needed first: the last are the first to lose their place. */
+  shownColumns() {
+    const { id, date, trait, unit, value, lower, upper, measured, cover, strip, status } = this.columns();
+    const scope = { date: [], trait: [date], all: [date, trait, unit] }[this.view.rows];
+    const own = this.own.filter(({ name }) => name !== this.study.idField);
+    const all = [id, ...scope, value, lower, upper, measured, status, ...own, cover, strip];
+    return all.map((column) => ({ text: (row) => String(column.get(row) ?? ""), ...column }));
+  }
+
+  definition(column, place) {
+    const isId = place === 0;
+    const order = new Intl.Collator(undefined, { numeric: true }).compare;
+    return {
+      field: `c${place}`,
+      title: String(place),
+      titleFormatter: () => make("button", { type: "button", className: "bare" }, column.title),
+      formatter: (cell) => {
+        const text = column.text(cell.getData());
+        return isId ? make("button", { type: "button", className: "link" }, text) : make("span", {}, text);
+      },
+      sorter: (_a, _b, first, second, _column, direction) => {
+        const [a, b] = [first, second].map((row) => column.get(row.getData()));
+        // Empty cells go last, whichever way the rest is sorted.
+        if (a == null || b == null) return ((a == null) - (b == null)) * (direction === "asc" ? 1 : -1);
+        return typeof a === "number" && typeof b === "number" ? a - b : order(a, b);
+      },
+      hozAlign: column.numeric ? "right" : "left",
+      headerHozAlign: column.numeric ? "right" : "left",
+      headerWordWrap: true,
+      variableHeight: true,
+      minWidth: column.name === "date" || column.name === "status" ? 100 : 82,
+      widthGrow: column.name === "status" ? 2 : 1,
+      responsive: isId || column.name === "value" ? 0 : place,
+    };
+  }
+
+  overflow(cells) {
+    const entries = cells.map(({ title, value }) => {
+      const column = this.shown[title];
+      const text = column.text(this.study.rows[value]);
+      return text ? make("span", {}, make("i", {}, `${column.title}: `), text) : "";
+    });
+    return cells.length ? make("div", { className: "overflow" }, ...entries) : "";
+  }
+
+  mark(row) {
+    const { plot, trait, date } = row.getData();
+    const chosen = plot === this.view.plot && trait === this.view.trait && date === this.view.date;
+    row.getElement().classList.toggle("chosen", chosen);
+  }
+
+  wanted() {
+    const { view } = this;
+    const words = view.search.toLowerCase().split(/\s+/).filter(Boolean);
+    const searched = this.shown.filter((column) => !column.numeric);
+    return this.study.rows.filter((row) => {
+      if (view.rows !== "all" && row.trait !== view.trait) return false;
+      if (view.rows === "date" && row.date !== view.date) return false;
+      if (!words.length) return true;
+      const text = searched.map((column) => column.text(row)).join("\n").toLowerCase();
+      return words.every((word) => text.includes(word));
+    });
+  }
+
+  async show(view, changed) {
+    this.view = view;
+    await this.built;
+    const follows = { date: ["trait", "date"], trait: ["trait"], all: [] }[view.rows];
+    if (changed("rows", "search", ...follows)) {
+      const sorted = this.table.getSorters().map(({ field, dir }) => ({ column: field, dir }));
+      this.shown = this.shownColumns();
+      this.table.clearData();
+      this.table.setColumns(this.shown.map((column, place) => this.definition(column, place)));
+      // Every field holds the row's number, from which the cells beneath a narrow row are made.
+      const fields = (row) => Object.fromEntries(this.shown.map((_, place) => [`c${place}`, row.number]));
+      await this.table.setData(this.wanted().map((row) => ({ ...row, ...fields(row) })));
+      if (!changed("rows")) this.table.setSort(sorted);
+    }
+    const chosen = this.study.row(view.plot, view.trait, view.date);
+    const place = this.table.getData("active").findIndex((row) => row.number === chosen?.number);
+    const page = Math.floor(place / this.table.getPageSize()) + 1;
+    if (place >= 0 && page !== this.table.getPage()) await this.table.setPage(page);
+    this.table.getRows("display").forEach((row) => this.mark(row));
+    if (this.keepsFocus) byId("plot-table").querySelector(".chosen button")?.focus();
+    this.keepsFocus = false;
+  }
+
+  /** Up and down go from plot to plot, and on to the next page. */
+  stepToRow(event) {
+    const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+    const from = event.target.closest(".tabulator-row");
+    if (!step || !from) return;
+    event.preventDefault();
+    const rows = this.table.getData("active");
+    const { number } = this.table.getRow(from).getData();
+    const next = rows[rows.findIndex((row) => row.number === number) + step];
+    if (!next) return;
+    this.keepsFocus = true;
+    this.choose(next);
+  }
+
+  /** The rows that match, in their order, with the columns of plots.csv. */
+  save() {
+    const { id, ...results } = this.columns();
+    const columns = [...this.own, ...Object.values(results)];
+    if (!this.own.length) columns.unshift({ ...id, name: "plot" });
+    const rows = this.table.getData("active").map((row) => columns.map((column) => column.get(row)));
+    const lines = [columns.map((column) => column.name), ...rows].map((cells) => cells.map(csvCell).join(","));
+    // Excel needs the byte-order mark to show accents.
+    const file = new Blob(["\ufeff", lines.join("\r\n"), "\r\n"], { type: "text/csv" });
+    make("a", { href: URL.createObjectURL(file), download: "plots-shown.csv" }).click();
+  }
+
+  printable() {
+    const rows = this.table.getData("active").map((row) => this.shown.map((column) => column.text(row)));
+    return plainTable(this.shown.map((column) => column.title), rows);
+  }
+}

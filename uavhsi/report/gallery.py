@@ -1,0 +1,70 @@
+"""A study's figures as the page carries them. Where there are many, each is smaller; none goes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from uavhsi.report.contents import Contents
+from uavhsi.report.packing import webp_url
+from uavhsi.report.style import DPI
+
+#: The longest side and the WebP quality, from the best that a screen needs to the least legible.
+_SIZES = ((1400, 80), (1100, 60), (850, 45), (640, 35), (450, 30), (300, 25), (160, 20))
+#: CSS pixels to the inch at which a figure's text has the size of the page's.
+_PAGE_DPI = 100
+_LINKS = {
+    ".png": "PNG",
+    ".pdf": "PDF",
+    ".csv": "Numbers (CSV)",
+    ".tif": "GeoTIFF",
+    ".shp": "Shapefile",
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    source: str
+    width: int
+    height: int
+    caption: str
+    #: The files that go with it, as paths from the results folder, by what they are.
+    links: dict[str, str]
+
+
+def pictures_of(contents: Contents, room: int) -> dict[Path, Picture]:
+    """Every PNG of the study by its path from the results folder, in about `room` bytes."""
+    paths = [file.relative_to(contents.folder) for file in contents.files if file.suffix == ".png"]
+    found = {}
+    sizes: Sequence[tuple[int, int]] = _SIZES
+    for number, path in enumerate(paths):
+        share = room / (len(paths) - number)
+        with Image.open(contents.folder / path) as picture:
+            # One may take more than its share, since plain figures leave some of theirs.
+            source, size = _fitted(picture.convert("RGB"), min(1.5 * share, room), sizes)
+            width, height = (round(side * _PAGE_DPI / DPI) for side in picture.size)
+            caption = picture.info.get("Description") or _from_name(path)
+        # The next one is likely to need about this size too.
+        sizes = _SIZES[max(_SIZES.index(size) - 1, 0) :]
+        room -= len(source)
+        companions = {name: path.with_suffix(suffix) for suffix, name in _LINKS.items()}
+        links = {name: file.as_posix() for name, file in companions.items() if contents.has(file)}
+        found[path] = Picture(source, width, height, caption, links)
+    return found
+
+
+def _fitted(
+    picture: Image.Image, room: float, sizes: Sequence[tuple[int, int]]
+) -> tuple[str, tuple[int, int]]:
+    for size in sizes:
+        longest, quality = size
+        picture.thumbnail((longest, longest))
+        source = webp_url(picture, quality)
+        if len(source) <= room:
+            break
+    return source, size
+
+
+def _from_name(path: Path) -> str:
+    return f"{path.stem.replace('_', ' ').capitalize()}."

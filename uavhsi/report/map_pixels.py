@@ -1,0 +1,119 @@
+"""A map read for display: its values and interval, and why each other pixel has none."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+import rasterio
+from affine import Affine
+
+from uavhsi.arrays import Array, Bools, Floats, PathLike
+from uavhsi.engine.applicability import LAYERS
+from uavhsi.errors import InputError
+from uavhsi.io.rasters.gdal import open_dataset
+from uavhsi.io.rasters.grid import Grid
+from uavhsi.io.text import existing_file
+from uavhsi.mapping.screening import NO_CROP
+from uavhsi.report.style import with_unit
+
+
+class Shown(IntEnum):
+    NOT_FLOWN = 0
+    VALUE = 1
+    #: The user has asked for values even where the model does not apply.
+    DOUBTFUL_VALUE = 2
+    NO_CROP = 3
+    MASKED = 4
+    UNLIKE = 5
+
+
+class Mark(NamedTuple):
+    label: str
+    #: Red, green and blue. Those of pixels without a value lie far from every colour of the scale.
+    colour: tuple[int, int, int]
+
+
+MARKS = {
+    Shown.NOT_FLOWN: Mark("Not flown", (255, 255, 255)),
+    Shown.VALUE: Mark("The model applies", (0, 114, 178)),
+    Shown.DOUBTFUL_VALUE: Mark("A value, though unlike the samples", (230, 159, 0)),
+    Shown.NO_CROP: Mark("No crop", (228, 222, 211)),
+    Shown.MASKED: Mark("Masked, or no usable data", (140, 140, 140)),
+    Shown.UNLIKE: Mark("Not applicable: unlike the samples", (244, 114, 182)),
+}
+
+
+@dataclass(frozen=True)
+class MapPixels:
+    grid: Grid
+    #: The band's name with its unit.
+    label: str
+    shown: Array
+    value: Floats
+    #: NaN where there is no interval.
+    lower: Floats
+    upper: Floats
+
+    @property
+    def valued(self) -> Bools:
+        return (self.shown == Shown.VALUE) | (self.shown == Shown.DOUBTFUL_VALUE)
+
+    def flown_at(self, flown: Bools) -> "MapPixels":
+        """A map's file cannot tell a masked pixel from one that the flight did not see."""
+        masked = flown & (self.shown == Shown.NOT_FLOWN)
+        return replace(self, shown=np.where(masked, np.uint8(Shown.MASKED), self.shown))
+
+    def thinned(self, longest: int) -> "MapPixels":
+        grid = coarser(self.grid, longest)
+        rows, cols = (
+            ((np.arange(new) + 0.5) * old / new).astype(int)
+            for new, old in zip(grid.shape, self.grid.shape)
+        )
+        kept = np.ix_(rows, cols)
+        layers = (self.shown, self.value, self.lower, self.upper)
+        return MapPixels(grid, self.label, *(layer[kept] for layer in layers))
+
+
+def coarser(grid: Grid, longest: int) -> Grid:
+    """The same ground, in at most `longest` pixels each way."""
+    step = max(1, max(grid.shape) / longest)
+    height, width = (max(1, round(side / step)) for side in grid.shape)
+    stretch = Affine.scale(grid.width / width, grid.height / height)
+    return Grid(height, width, grid.transform @ stretch, grid.crs)
+
+
+def grid_of(path: PathLike) -> Grid:
+    with open_dataset(existing_file(path)) as dataset:
+        return Grid(dataset.height, dataset.width, dataset.transform, dataset.crs)
+
+
+def read_pixels(path: PathLike, longest: int, band: int = 1) -> MapPixels:
+    """Single pixels of the map, since its overviews spread values over what has none."""
+    grid = coarser(grid_of(path), longest)
+    with rasterio.open(path, driver="GTiff", OVERVIEW_LEVEL="NONE") as dataset:
+        if not 1 <= band <= dataset.count:
+            raise InputError(f"{path} has bands 1 to {dataset.count}, and no `band={band}`.")
+        name = dataset.descriptions[band - 1] or f"Band {band}"
+        label = with_unit(name, dataset.units[band - 1])
+        layers = [f"{name}_{layer}" for layer in LAYERS]
+        if list(dataset.descriptions[band : band + len(layers)]) != layers:
+            (value,) = _read(dataset, [band], grid)
+            unknown = np.full_like(value, np.nan)
+            return MapPixels(grid, label, np.isfinite(value).astype("u1"), value, unknown, unknown)
+        wanted = [band + 1 + LAYERS.index(layer) for layer in ("lower", "upper", "dissimilarity")]
+        value, lower, upper, dissimilarity = _read(dataset, [band, *wanted], grid)
+    shown = np.zeros(grid.shape, np.uint8)
+    shown[np.isfinite(dissimilarity)] = Shown.UNLIKE
+    shown[np.isfinite(value)] = Shown.VALUE
+    shown[np.isfinite(value) & (dissimilarity > 1)] = Shown.DOUBTFUL_VALUE
+    shown[np.isnan(value) & (dissimilarity >= NO_CROP)] = Shown.NO_CROP
+    return MapPixels(grid, label, shown, value, lower, upper)
+
+
+def _read(dataset: Any, bands: list[int], grid: Grid) -> Floats:
+    shape = (len(bands), *grid.shape)
+    values = dataset.read(bands, out_shape=shape, out_dtype="float32")
+    if dataset.nodata is not None:
+        values[values == np.float32(dataset.nodata)] = np.nan
+    return values

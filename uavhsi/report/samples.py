@@ -1,0 +1,109 @@
+"""Each trait's samples by ID: where they lie, how the mapped model fits them, and those unused."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from uavhsi.arrays import Array, Floats
+from uavhsi.engine.model import Model
+from uavhsi.errors import InputError
+from uavhsi.io.tables import cells
+from uavhsi.io.tables.places import read_places
+from uavhsi.io.tables.spectra_tables import Spectra, load_spectra
+from uavhsi.report import layout
+from uavhsi.report.contents import Contents
+from uavhsi.report.models import TraitModels
+from uavhsi.report.plane import Plane
+from uavhsi.report.score_figures import NAMED_FITS
+from uavhsi.report.tables import read_result
+from uavhsi.training.identity import row_ids
+
+COLUMNS = ("trait", "date", "id", "plot", "x", "y", "measured", "predicted", "reason", "named")
+
+
+def read_samples(
+    contents: Contents, traits: list[TraitModels], plane: Plane | None, plots: Array
+) -> pd.DataFrame:
+    """A row for each sample and trait, with the `COLUMNS`.
+
+    ``trait``, ``date`` and ``plot`` are places in their lists. ``predicted`` is held out,
+    ``reason`` says why a sample is left out, and ``named`` marks the worst fits.
+    """
+
+    @cache
+    def located(path: Path) -> tuple[Spectra, pd.DataFrame]:
+        spectra = load_spectra(contents.folder / path)
+        return spectra, _places(contents, path, spectra, plane, plots)
+
+    def fitted(path: Path, trait: TraitModels, model: Model) -> pd.DataFrame:
+        if not contents.has(path):
+            return pd.DataFrame(columns=COLUMNS)
+        spectra, places = located(path)
+        measured, predicted = _fits(model, spectra)
+        ids = row_ids(spectra, trait.name)
+        return places.assign(id=ids, measured=measured, predicted=predicted, reason=None)
+
+    left_out = read_result(contents, layout.LEFT_OUT).reindex(columns=["trait", "row", "reason"])
+    tables = []
+    for number, trait in enumerate(traits):
+        table = fitted(layout.SPECTRA, trait, trait.model)
+        unused = left_out[left_out["trait"] == trait.name]
+        table.loc[unused["row"].astype(int) - 1, "reason"] = unused["reason"].to_numpy()
+        for date, name in enumerate(contents.flights):
+            on_date = table["date"].isin([date])
+            if name in trait.of_dates or table["predicted"][on_date].isna().all():
+                # A model that was updated for one flight knows the rows of that flight's table.
+                own = fitted(layout.flight_spectra(name), trait, trait.model_of(name))
+                if own["predicted"].notna().any():
+                    table = pd.concat([table[~on_date], own], ignore_index=True)
+        errors = (table["predicted"] - table["measured"]).abs().astype(float)
+        named = table.index.isin(errors.dropna().nlargest(NAMED_FITS).index)
+        table = table.assign(trait=number, named=named)
+        tables.append(table[errors.notna() | table["reason"].notna()])
+    samples = pd.concat(tables, ignore_index=True)[list(COLUMNS)]
+    return samples.astype(dict.fromkeys(["x", "y", "measured", "predicted"], float))
+
+
+def _fits(model: Model, spectra: Spectra) -> tuple[Floats, Floats]:
+    """Each row's measured value and the model's held-out prediction, if it was trained on them."""
+    measured = np.full(len(spectra.fields), np.nan)
+    predicted = measured.copy()
+    if cells.key(model.target) not in map(cells.key, spectra.fields.columns):
+        return measured, predicted
+    measured = spectra.numbers(model.target)
+    domain = model.domain
+    if not (domain and model.validated) or domain.row is None or domain.observed is None:
+        return measured, predicted
+    rows = (domain.row - 1).clip(0, len(measured) - 1)
+    same = (rows == domain.row - 1) & np.isclose(measured[rows], domain.observed)
+    # The rows of another table agree only by chance.
+    if same.sum() >= min(len(same), np.isfinite(measured).sum()) / 2:
+        predicted[rows[same]] = (domain.observed + domain.error)[same]
+    return measured, predicted
+
+
+def _places(
+    contents: Contents, path: Path, spectra: Spectra, plane: Plane | None, plots: Array
+) -> pd.DataFrame:
+    """The date, the point in the plane and the plot of each row, as far as it has them."""
+    fields = spectra.fields.reset_index(drop=True)
+    names = read_result(contents, path).reindex(columns=["date"])["date"]
+    date = pd.Series(pd.NA, fields.index, "Int64")
+    points = np.full(len(fields), None)
+    for number, (name, flight) in enumerate(contents.flights.items()):
+        own = (names == name).to_numpy()
+        date[own] = number
+        if plane and own.any() and contents.has(layout.flight_spectra(name)):
+            try:
+                shapes = read_places(fields[own], flight.grid, flight.name).shapes
+            except InputError:  # their CRS was only stated in the study, so they are not drawn
+                continue
+            points[own] = plane.shapes(shapely.centroid(shapes), flight.grid.crs)
+    plot = pd.Series(pd.NA, fields.index, "Int64")
+    sample, within = shapely.STRtree(plots).query(points, "intersects")
+    plot.iloc[sample] = within
+    x, y = shapely.bounds(points)[:, :2].round(2).T
+    return pd.DataFrame({"date": date, "plot": plot, "x": x, "y": y})

@@ -1,0 +1,191 @@
+"""The tables and sentences of the page's sections on the verdict, the trial and each trait."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from uavhsi.evaluation import uncertainty
+from uavhsi.evaluation.comparison import BASELINE
+from uavhsi.report import layout
+from uavhsi.report.contents import Contents
+from uavhsi.report.map_pixels import Shown
+from uavhsi.report.models import StoredComparison, TraitModels
+from uavhsi.report.style import with_unit
+from uavhsi.report.tables import (
+    Column,
+    TextTable,
+    count,
+    hundredths,
+    percent,
+    plain,
+    read_result,
+    significant,
+    text_table,
+)
+from uavhsi.report.verdict import Delivery
+
+_MOST_RECIPES = 40
+_WORST_FITS = 10
+#: A trial may have thousands of genotypes. The rest are in the file.
+_MOST_LEVELS = 300
+_SCORES: dict[str, Column] = {
+    "recipe": ("Recipe", plain),
+    "r2": ("R²", hundredths),
+    "r2_low": ("95% from", hundredths),
+    "r2_high": ("95% to", hundredths),
+    "rmse": ("RMSE", plain),
+    "bias": ("Bias", plain),
+    "rpd": ("RPD", "{:.1f}".format),
+    "within_stage_r2": ("R² within stages", hundredths),
+    "r2_gap": ("Gap to training R²", hundredths),
+    "features": ("Features", count),
+    "error": ("Failed because", plain),
+}
+
+
+def delivered(deliveries: list[Delivery]) -> TextTable:
+    """What is delivered of each trait and date, against what was measured."""
+    rows = []
+    for each in deliveries:
+        crop = each.pixels[[Shown.VALUE, Shown.DOUBTFUL_VALUE, Shown.MASKED, Shown.UNLIKE]]
+        row = each.scores | {
+            "trait": with_unit(each.trait, each.unit),
+            "date": each.date,
+            "mapped": crop[:2].sum() / max(crop.sum(), 1),
+        }
+        if len(each.rows):
+            row["measured"] = len(each.held_out)
+            row["mean"] = each.held_out["measured"].mean()
+            row["valued"] = f"{each.rows['value'].notna().sum()} of {len(each.rows)}"
+        rows.append(row)
+    columns: dict[str, Column] = {
+        "trait": ("Trait", plain),
+        "date": ("Date", plain),
+        "measured": ("Plots measured", count),
+        "mean": ("Their mean", plain),
+        "rmse": ("RMSE", plain),
+        "bias": ("Bias", lambda bias: f"{'+' if bias > 0 else ''}{significant(bias, 2)}"),
+        "r2": ("R²", hundredths),
+        "coverage": ("Within interval", percent),
+        "valued": ("Plots with a value", plain),
+        "mapped": ("Crop mapped", percent),
+    }
+    if any(len(each.held_out) for each in deliveries):
+        caption = "The delivered plot values against the measured ones, with each plot held out"
+    else:
+        caption = "What is delivered. No plot was measured, so only the models' own scores check it"
+    return text_table(caption, pd.DataFrame(rows), columns)
+
+
+def model_summary(trait: TraitModels) -> list[str]:
+    """The mapped model's own scores, and what to hold them against."""
+    model = trait.model
+    unit = f" {model.unit}".rstrip()
+    if not model.validated:
+        return [f"The model is {model.validation}."]
+    scores = model.scores
+    interval = ""
+    domain = model.domain
+    if domain and domain.observed is not None and domain.group is not None:
+        predicted = domain.observed + domain.error
+        ends = uncertainty.bootstrap(domain.observed, predicted, domain.group, model.seed)
+        interval = f" (95% interval {ends['r2_low']:.2f} to {ends['r2_high']:.2f})"
+    sentences = [
+        f"On {model.training['samples']} samples the model has R² {scores['r2']:.2f}{interval}, "
+        f"RMSE {significant(scores['rmse'])}{unit} and RPD {scores['rpd']:.1f}, under "
+        f"{model.validation}."
+    ]
+    rivals = {"always guessing the mean": scores["rpd"] * scores["rmse"]}
+    for recipe, name in (("plsr", "PLSR on all bands"), (BASELINE, "the mean of each stage")):
+        other = trait.validation.of(recipe)
+        if other is not None and recipe != model.recipe:
+            rivals[name] = other["rmse"]
+    compared = ", ".join(f"{significant(rmse)} for {name}" for name, rmse in rivals.items())
+    sentences.append(f"For comparison, the RMSE is {compared}.")
+    if "minimum" in model.training:
+        low, high = (significant(float(model.training[end])) for end in ("minimum", "maximum"))
+        sentences.append(f"The samples span {low} to {high}{unit}; beyond that it extrapolates.")
+    for date, own in trait.of_dates.items():
+        error = f", whose RMSE is {significant(own.scores['rmse'])}{unit}" if own.validated else ""
+        sentences.append(f"{date} is mapped with a model adapted to that date{error}.")
+    return sentences
+
+
+def scores_table(comparison: StoredComparison) -> TextTable:
+    file = comparison.folder / "scores.csv"
+    return text_table("Held-out scores", comparison.scores, _SCORES, file, _MOST_RECIPES)
+
+
+def _dates(samples: pd.DataFrame, dates: list[str]) -> pd.Series:
+    return samples["date"].map(dict(enumerate(dates)))
+
+
+def worst_fits(samples: pd.DataFrame, dates: list[str], unit: str) -> tuple[TextTable, list[int]]:
+    """Of one trait's samples. With the table comes each row's number among all samples, or -1."""
+    fitted = samples.assign(error=samples["predicted"] - samples["measured"]).dropna(subset="error")
+    worst = fitted.sort_values("error", key=abs, ascending=False).head(_WORST_FITS)
+    columns: dict[str, Column] = {
+        "id": ("Sample", plain),
+        "date": ("Date", plain),
+        "measured": (with_unit("Measured", unit), plain),
+        "predicted": ("Predicted", plain),
+        "error": ("Error", plain),
+    }
+    table = text_table("The worst fits", worst.assign(date=_dates(worst, dates)), columns)
+    return table, np.where(worst["x"].notna(), worst.index, -1).tolist()
+
+
+def left_out(samples: pd.DataFrame, dates: list[str]) -> TextTable:
+    """Every one of a trait's unused samples, gathered by date and reason."""
+    unused = samples.assign(date=_dates(samples, dates)).dropna(subset="reason")
+    groups = unused.groupby(["date", "reason"], dropna=False, sort=False)["id"]
+    table = groups.agg(samples="size", ids=", ".join).reset_index()
+    columns: dict[str, Column] = {
+        "date": ("Date", plain),
+        "reason": ("Reason", plain),
+        "samples": ("Samples", count),
+        "ids": ("IDs", str),
+    }
+    return text_table("Samples that are left out", table, columns, layout.LEFT_OUT)
+
+
+def trial_tables(contents: Contents) -> list[TextTable]:
+    """Heritability, and then each trait's means by genotype or treatment, a column to a date."""
+    tables = []
+    file = layout.TRIAL / "heritability.csv"
+    heritability = read_result(contents, file)
+    if len(heritability):
+        columns: dict[str, Column] = {
+            "trait": ("Trait", plain),
+            "date": ("Date", plain),
+            "factor": ("By", plain),
+            "levels": ("Levels", count),
+            "replicates": ("Replicates", "{:.3g}".format),
+            "heritability": ("Heritability", hundredths),
+        }
+        caption = "Broad-sense heritability: how much of the differences the replicates agree on"
+        tables.append(text_table(caption, heritability, columns, file))
+    file = layout.TRIAL / "means.csv"
+    means = read_result(contents, file)
+    if len(means):
+        groups = means.groupby(["trait", "factor"], sort=False)
+        tables += [_means(trait, factor, part, file) for (trait, factor), part in groups]
+    return tables
+
+
+def _means(trait: str, factor: str, means: pd.DataFrame, file: Path) -> TextTable:
+    def cell(row: pd.Series) -> str:
+        error = "" if pd.isna(row["se"]) else f" ± {significant(row['se'], 2)}"
+        return significant(row["mean"]) + error
+
+    wide = means.assign(cell=means.apply(cell, axis=1)).pivot_table(
+        "cell", "level", "date", aggfunc="first", sort=False
+    )
+    dates = list(wide.columns)
+    wide = wide.set_axis([f"date {number}" for number in range(len(dates))], axis=1)
+    columns: dict[str, Column] = {"level": (factor, plain)}
+    columns |= {name: (date, plain) for name, date in zip(wide.columns, dates)}
+    unit = means["unit"].fillna("").iloc[0]
+    caption = f"Mean {with_unit(trait, unit)} by {factor}, ± its standard error"
+    return text_table(caption, wide.reset_index(), columns, file, _MOST_LEVELS)

@@ -1,0 +1,337 @@
+"""One graded verdict, from the study's findings and stored numbers. No sentence is ever read."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+from scipy.stats import binom
+
+from uavhsi.arrays import Ints
+from uavhsi.engine.intervals import COVERAGE
+from uavhsi.engine.metrics import score
+from uavhsi.engine.seasons import Reliability
+from uavhsi.errors import listing
+from uavhsi.findings import Severity
+from uavhsi.report.contents import StepFinding
+from uavhsi.report.map_pixels import Shown
+from uavhsi.report.models import TraitModels
+from uavhsi.report.score_figures import RPD_GRADES, is_transfer
+from uavhsi.report.tables import significant
+
+_RANKS = {"problem": 0, "caution": 1, "note": 2}
+_OF_SEASON = ("season_not_sampled", "no_interval", "flight_not_sampled")
+_OF_MAP = ("map_empty", "pixels_unlike_samples")
+
+# Each pair is the limit of a caution, and then that of a problem.
+#: In reflectance. A crop's red is about 0.03, and good panels are missed by under 0.01.
+_PANEL_ERROR = (0.03, 0.08)
+#: The share of the plots that have a value, and of their crop that the map gives one.
+_PLOTS_VALUED = (0.9, 0.5)
+_CROP_MAPPED = (0.75, 0.25)
+#: The share of the differences between one date's plots that their values explain.
+_EXPLAINED = (0.5, 0.0)
+#: The bias of one date's plots, as a share of their mean.
+_BIAS = (0.1, 0.25)
+#: With fewer measured plots, R² says little. With fewer groups, so do all the scores.
+_FEWEST_PLOTS = 10
+_FEWEST_GROUPS = 30
+#: The share of plots with another status than ok that deserves a caution.
+_MANY_FLAGGED = 0.2
+#: How unlikely a coverage must be, if the intervals were right, to be called too low.
+_UNLIKELY = 0.01
+#: By how much of its RMSE a recipe must lose to PLSR, or of its R² within stages, to be told so.
+_CLEARLY_WORSE = 0.1
+_STAGE_GAP = 0.2
+
+
+@dataclass(frozen=True)
+class Point:
+    severity: Severity
+    text: str
+    #: What it is about. It concerns every trait or date that it does not name.
+    trait: str = ""
+    date: str = ""
+    #: The kinds of finding that say the same, and so are not listed beside it.
+    restates: tuple[str, ...] = ()
+
+    @property
+    def subject(self) -> str:
+        return ", ".join(filter(None, [self.trait, self.date]))
+
+    def concerns(self, trait: str, date: str) -> bool:
+        return self.trait in ("", trait) and self.date in ("", date)
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """What a study delivers of one trait on one date."""
+
+    trait: str
+    date: str
+    unit: str
+    reliability: Reliability
+    #: Its rows of the plot table, and those that were measured, with their held-out values.
+    rows: pd.DataFrame
+    held_out: pd.DataFrame
+    #: The map's pixels of each kind in `Shown`: within the plots, if there are any.
+    pixels: Ints
+    grade: Severity = "note"
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """Of the held-out values against the measured ones. ``coverage`` is the intervals'."""
+        if self.held_out.empty:
+            return {}
+        return score(self.held_out["measured"], self.held_out["held_out"]) | {
+            "coverage": self.covered.mean() if len(self.covered) else np.nan
+        }
+
+    @property
+    def covered(self) -> pd.Series:
+        """Whether each interval holds the measured value, once it is moved to the held-out one."""
+        own = self.held_out.dropna(subset="upper")
+        return (own["held_out"] - own["measured"]).abs() <= own["upper"] - own["value"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    grade: Severity
+    headline: str
+    #: The worst first.
+    points: list[Point]
+    deliveries: list[Delivery] = field(default_factory=list)
+
+
+def verdict_of(
+    traits: Sequence[TraitModels],
+    deliveries: Sequence[Delivery],
+    panel_errors: dict[str, float],
+    findings: Sequence[StepFinding],
+) -> Verdict:
+    # Among points of one severity, causes come before what follows from them.
+    points = [point for item in panel_errors.items() for point in _of_calibration(*item)]
+    for judge in (_of_season, _of_cover, _of_accuracy):
+        points += [point for delivery in deliveries for point in judge(delivery)]
+    points += [point for trait in traits for point in _of_model(trait)]
+    points += _of_findings(findings, points)
+    points.sort(key=lambda point: _RANKS[point.severity])
+    graded = [
+        replace(each, grade=_worst([p for p in points if p.concerns(each.trait, each.date)]))
+        for each in deliveries
+    ]
+    grade = _worst(points)
+    parts = [each.grade for each in graded]
+    parts = parts or [_worst([p for p in points if p.concerns(each.name, "")]) for each in traits]
+    return Verdict(grade, _headline(grade, parts), points, graded)
+
+
+def _worst(points: Sequence[Point]) -> Severity:
+    return min((point.severity for point in points), key=_RANKS.__getitem__, default="note")
+
+
+def _headline(grade: Severity, parts: list[Severity]) -> str:
+    if grade == "note":
+        return "The results passed every check"
+    if grade == "caution":
+        return "Use the results with caution"
+    if all(part == "problem" for part in parts):
+        return "The results are not fit for use"
+    return "Some results are not fit for use"
+
+
+def _above(value: float, limits: tuple[float, float]) -> Severity | None:
+    if value > limits[1]:
+        return "problem"
+    return "caution" if value > limits[0] else None
+
+
+def _below(value: float, limits: tuple[float, float]) -> Severity | None:
+    return _above(-value, (-limits[0], -limits[1]))
+
+
+def _amount(value: float, unit: str) -> str:
+    return f"{significant(value)} {unit}".strip()
+
+
+def _of_calibration(date: str, error: float) -> Iterator[Point]:
+    severity = _above(error, _PANEL_ERROR)
+    if severity:
+        text = (
+            f"The calibration misses its own panels by {error:.3f} in reflectance. Check their "
+            "outlines and their stated values."
+        )
+        yield Point(severity, text, date=date, restates=("panel_error",))
+
+
+def _of_season(delivery: Delivery) -> Iterator[Point]:
+    if delivery.reliability.sampled:
+        return
+    if delivery.reliability.half_width:
+        trust = "Its intervals come from the errors between the other seasons."
+    else:
+        trust = "Its values may be far off, and have no interval."
+    text = (
+        f"The model has no samples of this flight. {trust} Measure some ten plots before you "
+        "rely on them."
+    )
+    yield Point("caution", text, delivery.trait, delivery.date, _OF_SEASON)
+
+
+def _of_cover(delivery: Delivery) -> Iterator[Point]:
+    about = (delivery.trait, delivery.date)
+    rows = delivery.rows
+    pixels = delivery.pixels
+    valued = pixels[Shown.VALUE] + pixels[Shown.DOUBTFUL_VALUE]
+    unlike = pixels[Shown.UNLIKE] + pixels[Shown.DOUBTFUL_VALUE]
+    where = "in the plots" if len(rows) else "in the flight"
+    if not valued:
+        causes = {
+            "is unlike the samples": unlike,
+            "is masked or has no usable data": pixels[Shown.MASKED],
+            "holds no crop": pixels[Shown.NO_CROP],
+            "was not flown": pixels[Shown.NOT_FLOWN] if len(rows) else 0,
+        }
+        cause = max(causes, key=causes.__getitem__)
+        yield Point(
+            "problem", f"The map is blank: most of the ground {where} {cause}.", *about, _OF_MAP
+        )
+    else:
+        alike = pixels[Shown.VALUE] / (pixels[Shown.VALUE] + unlike)
+        severity = _below(alike, _CROP_MAPPED)
+        if severity:
+            text = (
+                f"{1 - alike:.0%} of the crop {where} is unlike the samples, so the model does "
+                "not apply there. Check the calibration, or sample that crop too."
+            )
+            yield Point(severity, text, *about, _OF_MAP)
+        # Between plots a mask rightly takes most of the ground, and within them the gaps.
+        kept = 1 - pixels[Shown.MASKED] / pixels[Shown.VALUE :].sum()
+        if len(rows) and kept < _CROP_MAPPED[1]:
+            text = f"{1 - kept:.0%} of the ground in the plots is masked or has no usable data."
+            yield Point("caution", text, *about)
+    if rows.empty:
+        return
+    has_value = rows["value"].notna()
+    flagged = rows["status"][rows["status"] != "ok"]
+    if delivery.reliability.status:
+        flagged = flagged[flagged != delivery.reliability.status]  # the season has its own point
+    statuses = listing([f"{number} {name}" for name, number in flagged.value_counts().items()], 4)
+    severity = _below(has_value.mean(), _PLOTS_VALUED)
+    if severity:
+        text = f"Only {has_value.sum()} of {len(rows)} plots have a value ({statuses})."
+        yield Point(severity, text, *about)
+    elif len(flagged):
+        text = f"Flagged plots: {len(flagged)} of {len(rows)} ({statuses})."
+        yield Point("caution" if len(flagged) > _MANY_FLAGGED * len(rows) else "note", text, *about)
+
+
+def _of_accuracy(delivery: Delivery) -> Iterator[Point]:
+    about = (delivery.trait, delivery.date)
+    scores = delivery.scores
+    plots = len(delivery.held_out)
+    if plots < 3:
+        return
+    measured = delivery.held_out["measured"]
+    errors = delivery.held_out["held_out"] - measured
+    # A trait that spans zero has no meaningful mean, so its spread is the yardstick.
+    level = max(measured.abs().mean(), measured.std())
+    certain = abs(scores["bias"]) > 2 * errors.sem()
+    severity = _above(abs(scores["bias"]) / level, _BIAS) if certain and level else None
+    if severity:
+        text = (
+            f"The plot values are too {'high' if scores['bias'] > 0 else 'low'} by "
+            f"{_amount(abs(scores['bias']), delivery.unit)} on average, where the measured mean "
+            f"is {_amount(measured.mean(), delivery.unit)}."
+        )
+        yield Point(severity, text, *about)
+    severity = _below(scores["r2"], _EXPLAINED) if plots >= _FEWEST_PLOTS else None
+    if severity:
+        how = "no better than the date's mean" if severity == "problem" else "only roughly"
+        text = f"The values tell this date's plots apart {how} (held-out R² {scores['r2']:.2f})."
+        yield Point(severity, text, *about)
+    covered = delivery.covered
+    if len(covered) and binom.cdf(covered.sum(), len(covered), COVERAGE) < _UNLIKELY:
+        text = f"The 90% intervals hold only {covered.mean():.0%} of the measured plots."
+        yield Point("caution", text, *about)
+
+
+def _of_model(trait: TraitModels) -> Iterator[Point]:
+    model = trait.model
+    if not model.validated:
+        text = "The model has not been validated on measured samples."
+        yield Point("caution", text, trait.name, restates=("model_not_validated",))
+        return
+    scores = model.scores
+    rough, good = RPD_GRADES
+    severity = _below(np.nan_to_num(scores["rpd"]), (good, rough))
+    if severity:
+        how = "is too weak to rely on" if severity == "problem" else "predicts only roughly"
+        text = f"The model {how} (R² {scores['r2']:.2f}, RPD {scores['rpd']:.1f})."
+        yield Point(severity, text, trait.name)
+    groups = model.training.get("groups", _FEWEST_GROUPS)
+    if groups < _FEWEST_GROUPS:
+        text = f"There are only {groups} independent samples, so the scores are uncertain."
+        yield Point("caution", text, trait.name)
+    own = trait.validation.of(model.recipe)
+    within = scores.get("r2_within", np.nan)
+    if own is not None:
+        within = np.fmin(within, own.get("within_stage_r2", np.nan))
+    if within < scores["r2"] - _STAGE_GAP:
+        text = (
+            f"Much of the model's R² of {scores['r2']:.2f} comes from telling dates or stages "
+            f"apart. Within them it is {within:.2f}."
+        )
+        yield Point("caution" if within < _EXPLAINED[0] else "note", text, trait.name)
+    plsr = trait.validation.of("plsr")
+    if own is not None and plsr is not None and plsr["rmse"] < (1 - _CLEARLY_WORSE) * own["rmse"]:
+        text = (
+            f"Plain PLSR on all bands did better than this recipe: its RMSE is "
+            f"{_amount(plsr['rmse'], model.unit)}, against {significant(own['rmse'])}."
+        )
+        yield Point("note", text, trait.name)
+    yield Point("note", " ".join(_of_other_seasons(trait)), trait.name)
+
+
+def _of_other_seasons(trait: TraitModels) -> Iterator[str]:
+    """A transfer between stages is no test of another year, so the warning always stands."""
+    model = trait.model
+    for comparison in trait.comparisons:
+        own = comparison.of(model.recipe)
+        if is_transfer(comparison.design) and own is not None:
+            yield (
+                f"Under {comparison.design}, this model's recipe has R² {own['r2']:.2f} and RMSE "
+                f"{_amount(own['rmse'], model.unit)}."
+            )
+    if model.season_scores:
+        worst = max(scores["rmse"] for scores in model.season_scores.values())
+        yield (
+            "When one of its seasons is predicted from the others alone, the RMSE is up to "
+            f"{_amount(worst, model.unit)}."
+        )
+    yield (
+        "In a season or at a site that it has no samples of, errors are often much larger than "
+        "those given here."
+    )
+
+
+def _of_findings(findings: Sequence[StepFinding], judged: list[Point]) -> list[Point]:
+    """One that several steps repeat word for word is listed once, for all that they concern."""
+    points: dict[str, Point] = {}
+    for found in findings:
+        finding = found.finding
+        if finding.severity == "note" or any(_restates(point, found) for point in judged):
+            continue
+        first = points.get(finding.text, Point(finding.severity, "", found.trait, found.flight))
+        trait = found.trait if first.trait == found.trait else ""
+        date = found.flight if first.date == found.flight else ""
+        points[finding.text] = Point(first.severity, finding.text, trait, date)
+    return list(points.values())
+
+
+def _restates(point: Point, found: StepFinding) -> bool:
+    return (
+        found.finding.kind in point.restates
+        and point.concerns(found.trait or point.trait, found.flight or point.date)
+        and _RANKS[point.severity] <= _RANKS[found.finding.severity]
+    )
