@@ -220,3 +220,33 @@ def test_ids_are_found_by_their_values():
     rover = pd.DataFrame({"index": [1, 2, 3], "点名": ["P7", "P8", "P9"]})
     lab = pd.DataFrame({"样品": ["p9", "p7"], "rep": [1, 2], "N": [3.5, 1.5]})
     assert_array_equal(uavhsi.join_lab(rover, lab)["N"], [1.5, NAN, 3.5])
+
+
+def test_sheets_of_visits_need_not_have_the_same_columns(tmp_path):
+    first = pd.DataFrame({"plot": [1, 2], "SPAD": [30, 33]})
+    second = pd.DataFrame({"plot": [1, 2], "SPAD": [31, 34], "N": [2.5, 3.5]})
+    book = workbook(tmp_path / "a.xlsx", early=first, late=second)
+    assert uavhsi.join_lab(PLOTS, book, date="late")["SPAD"][0] == 31
+    with pytest.raises(uavhsi.InputError, match="early, late"):
+        uavhsi.join_lab(PLOTS, book)
+    book = workbook(tmp_path / "b.xlsx", June=first, July=second[["plot", "N"]])
+    found = uavhsi.join_lab(PLOTS, book, date="2024-07-10")
+    assert_array_equal(found.loc[0, ["SPAD", "N"]].astype(float), [NAN, 2.5])
+
+
+def test_visits_that_each_sample_some_plots_are_not_averaged():
+    random = np.random.default_rng(0)
+    rows = [
+        (plot, day, day + random.normal())
+        for day in (20, 35, 50, 65, 80)
+        for plot in random.choice(40, 12, replace=False)
+    ]
+    with pytest.raises(uavhsi.InputError, match="'Tage'"):
+        uavhsi.join_lab(PLOTS, pd.DataFrame(rows, columns=["plot", "Tage", "N"]), average=True)
+
+
+def test_a_flights_number_is_not_a_leafs_and_an_index_may_repeat():
+    lab = leaves().rename(columns={"Blatt": "leaf"}).assign(bag=range(120))
+    trees = pd.DataFrame({"Tree": ["T0", "T1"], "stage": ["V6", "V7"]}, index=[5, 5])
+    found = uavhsi.join_lab(trees, lab, average=True, date="2")
+    assert list(found["readings"]) == [12, 12] and list(found.index) == [5, 5]

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from pyproj import Transformer
 
 import uavhsi
+from uavhsi.io.tables.spectra_tables import load_spectra
 from uavhsi.io.text import reading
 
 STORED = reflectance(rows=90, columns=90)
@@ -119,3 +120,15 @@ def test_a_table_says_what_its_samples_cover(tmp_path):
     assert list(uavhsi.extract(cube, plots, buffer=0)["pixels"]) == [2400, 2400]
     flight = uavhsi.open_flight(cube)
     assert list(found.loc[0, ["flight", "sensor"]]) == [flight.fingerprint, flight.sensor]
+
+
+@pytest.mark.parametrize("values", [["A", "B", "A"], [1, 2, 3]])
+def test_a_nutrient_solution_is_no_fix(tmp_path, values):
+    cube, points = site(tmp_path)
+    assert_placed(cube, points.assign(solution=values, rows="single"))
+
+
+def test_a_trait_called_area_is_still_the_users(tmp_path):
+    cube, points = site(tmp_path)
+    found = load_spectra(uavhsi.extract(cube, points.assign(Area=[31.5, 40.0, 35.5])))
+    assert list(found.numbers("area")) == [31.5, 40.0, 35.5]

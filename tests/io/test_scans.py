@@ -82,6 +82,7 @@ PLAIN = lines("{nm},{r:.7f}")
         ("a.txt", ["Wavelength\ta.asd", *lines("{nm}\t{r:.7f}"), ">>>>>End Spectral Data<<<<<"]),
         ("a.csv", ["nm,R", *PLAIN[:9], "lamp changed, 12:00, ok", *PLAIN[9:]]),
         ("a.txt", [*["Integration time: 17, 34"] * 70, "750", *lines("{nm} {r:.7f}"), "750 rows"]),
+        ("a.csv", ["a,nm,remark", *lines("{r:.7f},{nm},checked")]),
         ("a.csv", ["Wellenlänge;1;2;3", *lines("{nm};{r:.7f};0.1;0.1")]),
         ("a.sed", ["Data:", "Chan.#\tWvl\tReflect. [1.0]", *lines("{n}\t{nm}\t{r:.7f}"), "End"]),
         ("a.sig", ["data=", *lines("{nm} 1 1 {r:.7f}e2"), "comment: windy"]),

@@ -193,3 +193,22 @@ def test_public_rtk_export_flags_single_solutions(data, tmp_path):
         )
         found, stated = uavhsi.extract(cube, path), pd.read_csv(path)["solution status"]
         assert_array_equal(found["status"].str.contains("RTK not fixed"), stated != "FIX")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "101.0,2024-07-13,41.5\n102.0,2024-06-05,30\n",
+        "101,45486,41.5\n102,45448,30\n",
+        ",-,-\n101,2024-07-13,41.5\n---,---,---\n102,2024-06-05,30\n",
+        "\uff11\uff10\uff11,2024-07-13,\uff14\uff11\uff0e\uff15\n102,2024-06-05,30\n",
+    ],
+    ids=["IDs from pandas", "serial days", "dashes", "full-width digits"],
+)
+def test_every_spelling_of_a_lab_sheet(tmp_path, rows):
+    (tmp_path / "lab.csv").write_text(f"plot,date,SPAD\n{rows}", "utf-8")
+    plots = pd.DataFrame({"plot": [101, 102]})
+    with uavhsi.collected_findings() as findings:
+        found = uavhsi.join_lab(plots, tmp_path / "lab.csv", date="2024-07-13")
+    assert_array_equal(found["SPAD"], [41.5, np.nan])
+    assert findings == []

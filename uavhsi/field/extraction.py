@@ -22,6 +22,7 @@ from uavhsi.io.tables import cells
 from uavhsi.io.tables import spectra_tables as columns
 from uavhsi.io.tables.band_columns import band_columns
 from uavhsi.io.tables.coordinates import coordinate_columns, fixes
+from uavhsi.io.tables.ids import row_ids
 from uavhsi.io.tables.joins import Lab, join_lab, samples_of_visit
 from uavhsi.io.tables.places import Places, read_places
 from uavhsi.io.tables.reading import Table, read_table, table_name
@@ -115,9 +116,9 @@ def extract(
             average_over=average_over,
             date=date,
             other_dates=other_dates,
-        )
+        ).reset_index(drop=True)
     if not visit.labels:
-        check_one_visit(samples, visit, table_name(samples))
+        check_one_visit(samples, row_ids(samples), visit, table_name(samples))
     places = read_places(samples, flight.grid, flight.name, crs)
     condition = flight.mask(mask)
     shapes = trimmed(places, flight.grid, flight.name, buffer, exclude, crs, window)

@@ -134,8 +134,9 @@ def read_field_spectra(
     fields.attrs["name"] = "the scans"
     visit = Visit.of(date)
     if lab is not None:
-        options = {"average": average_readings, "average_over": average_over, "date": date}
-        fields = join_lab(fields, lab, id=id, **options)  # type: ignore[arg-type]
+        fields = join_lab(
+            fields, lab, id=id, average=average_readings, average_over=average_over, date=date
+        )
     else:
         fields = samples_of_visit(fields, visit)
     if visit.labels:
@@ -173,7 +174,7 @@ def _bands_like(
 ) -> _Bands:
     is_table = isinstance(like, pd.DataFrame) or str(like).lower().endswith(TABLES)
     if is_table:
-        table = load_spectra(like, wavelengths)  # type: ignore[arg-type]
+        table = load_spectra(like, wavelengths)
         if camera is None and fwhm is None:
             return _Bands(table.name, table.wavelengths, table.fwhm)
         return _Bands(table.name, *stated_bands(table.wavelengths, camera, fwhm))

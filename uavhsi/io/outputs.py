@@ -23,10 +23,10 @@ _LONGEST_NAME = 60
 
 def shapefile_parts(path: Path) -> list[Path]:
     """The companions of a shapefile that exist. Any other file has none."""
-    if path.suffix.lower() != ".shp":
+    if path.suffix.lower() != ".shp" or not path.parent.is_dir():
         return []
-    endings = [*_SHAPEFILE_PARTS, *map(str.upper, _SHAPEFILE_PARTS)]
-    return [part for part in map(path.with_suffix, endings) if part.is_file()]
+    namesakes = (file for file in sorted(path.parent.iterdir()) if file.stem == path.stem)
+    return [file for file in namesakes if file.suffix.lower() in _SHAPEFILE_PARTS]
 
 
 def check_output(

@@ -110,7 +110,7 @@ def encoding_of(content: bytes) -> str:
     from charset_normalizer import from_bytes
 
     stated = STATED.get().encoding
-    is_wide = b"\0" in content
+    is_wide = content[:200].count(0) > 1  # UTF-16 has a zero byte in every digit and separator
     choices = _WIDE if is_wide else ("utf-8", *([stated] if stated else _CODE_PAGES))
     # ASCII reads alike in every encoding, and would drown the few words that tell.
     lines = [content] if is_wide else [line for line in io.BytesIO(content) if not line.isascii()]

@@ -1,6 +1,7 @@
 """From what people type in a table's cells to numbers and text."""
 
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ MISSING |= {"n.d.", "#n/a", "#nv", "#div/0!", "#value!", "#num!", "#ref!", "<na>
 #: Spreadsheets run a cell that starts like this as a formula, unless an apostrophe precedes it.
 FORMULA = r"'*(?:[=@\t\r]|[-+](?![\d.,\s]*$))"
 
+#: Chinese and Japanese keyboards type full-width forms, and word processors a true minus.
+_AS_ASCII = {0xFF01 + n: 0x21 + n for n in range(94)} | {ord("−"): ord("-")}
 _ESCAPED = re.compile(f"'{FORMULA}")
 _IDENTIFIER = re.compile(
     r"(?i)(?:.*[\s_.-]|sample|plot|tree|point)?(?:id|no\.?|nr\.?|code|name|label)"
@@ -27,7 +30,7 @@ _GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:{1}\d{{3}})+(?:{0}\d*)?"
 
 def key(name: object) -> str:
     """A column's name without case, spacing or punctuation."""
-    return re.sub(r"[\W_]+", "", str(name).casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
 def unescaped(text: str) -> str:
@@ -62,7 +65,7 @@ def is_identifier(name: object) -> bool:
 
 def _plain(cells: pd.Series) -> pd.Series:
     """The cells that hold something, without the spaces or apostrophes that group digits."""
-    text = cells.dropna().astype(str).str.strip().str.replace("−", "-")
+    text = cells.dropna().astype(str).str.translate(_AS_ASCII).str.strip()
     text = text[~text.str.lower().isin(MISSING)]
     return text.str.replace(r"(?<=\d)[\s'’](?=\d{3}(?!\d))", "", regex=True)
 
@@ -150,7 +153,7 @@ def numbers(table: pd.DataFrame, column: str, where: str) -> Floats:
 
 def labels(cells: pd.Series) -> pd.Series:
     """IDs as they are compared: ``A1`` is `` a1``, and 7 is ``7.0``. Empty ones are NaN."""
-    text = cells.astype("string").str.strip().str.casefold()
+    text = cells.astype("string").str.translate(_AS_ASCII).str.strip().str.casefold()
     if pd.api.types.is_float_dtype(cells):
         text = text.str.removesuffix(".0")
     return text.where(text != "")

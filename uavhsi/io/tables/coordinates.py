@@ -23,15 +23,18 @@ _DEGREES = re.compile(
     r"""(?:(\d+(?:[.,]\d+)?)\s*(?:["″”]|'')?)?)?\s*([NSEW]?)"""
 )
 
+#: The usual error in metres of an RTK solution that has not fixed.
+_FLOAT = 0.5
 #: What receivers call each kind of solution, its NMEA number, and its usual error in metres.
 _SOLUTIONS = [
     (r"(?:rtk)?fix(?:ed)?(?:rtk)?|固定解?", "4", 0.0),
-    (r"(?:rtk)?float(?:ing)?(?:rtk)?|浮[动点]解?", "5", 0.5),
+    (r"(?:rtk)?float(?:ing)?(?:rtk)?|浮[动点]解?", "5", _FLOAT),
     (r"dgps|dgnss|sbas|differential|(?:伪距)?差分解?", "2", 1.0),
     (r"single|autonomous|standalone|单点解?", "1", 3.0),
 ]
 #: The error in metres of a solution that is not fixed, and of no known kind.
 _UNKNOWN_SOLUTION = 3.0
+_MOST_SOLUTIONS = 12
 _SOLUTION_NAME = re.compile(
     r"solution(?:status|type)?|(?:rtk|gps|gnss|fix)(?:status|type|quality)?|fixed"
 )
@@ -107,17 +110,27 @@ def fixes(table: pd.DataFrame) -> tuple[Bools, Floats]:
 def _solution_errors(table: pd.DataFrame) -> Floats:
     stated = cells.stated_column(table, "fix")
     for name in [stated] if stated else table.columns:
+        column = table[name]
         is_named = name == stated or bool(_SOLUTION_NAME.fullmatch(cells.key(name)))
-        if not is_named and (table[name].dtype.kind != "O" or table[name].dtype == "geometry"):
+        is_text = column.dtype.kind == "O" and column.dtype.name != "geometry"
+        if not (is_named or is_text) or column.nunique() > _MOST_SOLUTIONS:
             continue
-        words = cells.labels(table[name]).fillna("").map(cells.key)
+        words = cells.labels(column).fillna("").map(cells.key)
         errors = {word: _usual_error(word, is_named) for word in words.unique() if word}
-        known = [error for error in errors.values() if error is not None]
-        # Under any name, a column of solutions holds nothing else. 'single' alone may be a row.
-        if errors and (is_named or (len(known) == len(errors) and min(known) <= 0.5)):
+        if name == stated or _are_solutions(errors, cells.key(name), is_named):
             filled = {word: _UNKNOWN_SOLUTION if e is None else e for word, e in errors.items()}
             return words.map(filled).fillna(0).to_numpy(float)
     return np.zeros(len(table))
+
+
+def _are_solutions(errors: dict[str, float | None], name: str, is_named: bool) -> bool:
+    """A 'solution' may also be one of nutrients, and a row may be 'single'."""
+    known = {word: error for word, error in errors.items() if error is not None}
+    has_rtk = any(error <= _FLOAT for error in known.values())
+    if not is_named:
+        return has_rtk and len(known) == len(errors)
+    is_plain = name.endswith(("status", "type", "quality"))
+    return has_rtk or any(is_plain or not word.isdigit() for word in known)
 
 
 def _usual_error(word: str, is_named: bool) -> float | None:

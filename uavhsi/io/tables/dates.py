@@ -17,6 +17,9 @@ _YEAR_LAST = re.compile(rf"(?<![\d.])(\d\d?)([-/.])(\d\d?)\2({_YEAR}|\d\d)(?![\d
 _MONTH_IN_WORDS = re.compile(
     rf"(?:(\d\d?)\w{{0,2}}[-. ]+([a-z]+)|([a-z]+)[-. ]+(\d\d?)\w{{0,2}})[-., ]+({_YEAR}|\d\d)\b"
 )
+#: A spreadsheet counts days from here, and shows the count if a cell has lost its format.
+_SERIAL_ZERO = datetime.date(1899, 12, 30).toordinal()
+_SERIALS = (36_526, 73_050)  # this century
 
 
 def as_month(text: object) -> int | None:
@@ -56,6 +59,8 @@ def day_numbers(column: pd.Series) -> list[Floats]:
 
     ``01/02/2024`` has two readings, unless another of the column's cells settles its order.
     """
+    if _holds_serial_days(column):
+        return [np.floor(column.to_numpy(float, na_value=np.nan)) + _SERIAL_ZERO]
     texts = column.dropna().astype(str).str.removesuffix(".0")
     distinct = texts.unique()
     readings: list[Floats] = []
@@ -67,3 +72,10 @@ def day_numbers(column: pd.Series) -> list[Floats]:
         if not readings or not np.array_equal(readings[0], numbers, equal_nan=True):
             readings.append(numbers.to_numpy(float))
     return readings
+
+
+def _holds_serial_days(column: pd.Series) -> bool:
+    is_named = re.search("dat[eu]", str(column.name), re.IGNORECASE)
+    if not is_named or column.dtype.kind not in "fi" or column.isna().all():
+        return False
+    return bool(column.dropna().between(*_SERIALS).all())

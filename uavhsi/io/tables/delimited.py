@@ -141,11 +141,12 @@ def _rows_of_samples(
     if text.shape[1] == 0:
         return used
     text = text.apply(lambda column: column.str.strip())
-    used |= (text != "").any(axis=1)
+    for _, column in text.items():  # dashes and rules say nothing
+        used[~used] = column[~used].str.contains(r"[^\W_]")
     # Files that were joined end to end repeat their header.
     used &= ~(text == [names[at] for at in text]).all(axis=1)
     rows = pd.concat([text, bands], axis=1)[used]
-    summaries = _summaries(rows, decimal)
+    summaries = _summaries(rows, text.columns[1:], decimal)
     if summaries:
         notice(
             "summaries_left_out",
@@ -157,8 +158,8 @@ def _rows_of_samples(
     return used
 
 
-def _summaries(rows: pd.DataFrame, decimal: str | None) -> list[int]:
-    """The last rows, where they are called like a statistic and also hold it.
+def _summaries(rows: pd.DataFrame, fields: pd.Index, decimal: str | None) -> list[int]:
+    """The last rows, where they are called like a statistic, and hold it or lack their fields.
 
     Their name alone does not tell: there is a cultivar called Max.
     """
@@ -168,7 +169,7 @@ def _summaries(rows: pd.DataFrame, decimal: str | None) -> list[int]:
     if not 0 < is_last.sum() < len(rows) / 2:
         return []
     rest = rows.iloc[:, 1:].astype(object).fillna("").astype(str)
-    always_filled = rest.columns[(rest[~is_last] != "").all()]
+    always_filled = fields[(rest[fields][~is_last] != "").all()]
     numbers = rest.apply(lambda column: _as_numbers(column, decimal))
     found = []
     for at, label in labels[is_last].items():

@@ -1,6 +1,8 @@
 """Instruments' text: rows of numbers among titles, notes and footers."""
 
 import re
+import unicodedata
+from statistics import mode
 
 import pandas as pd
 
@@ -14,22 +16,32 @@ _BETWEEN = re.compile(r'[\s,;|"]+')
 _IS_NUMBER = re.compile(_CELL, re.IGNORECASE).fullmatch
 
 
-def _holds_only_numbers(line: str) -> bool:
-    parts = [part for part in _BETWEEN.split(line) if part]
-    return bool(parts) and all(map(_IS_NUMBER, parts))
+def _numbers_in(line: str) -> list[bool]:
+    """Which of a line's words are numbers."""
+    words = _BETWEEN.split(unicodedata.normalize("NFKC", line))
+    return [bool(_IS_NUMBER(word)) for word in words if word]
+
+
+def _lines_of_numbers(lines: list[str], name: str) -> tuple[list[int], str]:
+    """The lines of the table, and their separator."""
+    kinds = [_numbers_in(line) for line in lines]
+    # A title or a footer may be a lone number, such as the count of channels.
+    found = [at for at, kind in enumerate(kinds) if sum(kind) > 1 and kind[0]]
+    lone = [at for at, kind in enumerate(kinds) if kind == [True]]
+    found = max(found, lone, key=len)
+    if not found:
+        raise InputError(f"{name} holds no rows of numbers. Check that it is the right file.")
+    separator = layout.find_separator([lines[at] for at in found[-HEAD_LINES:]])
+    widths = [len(row) for row in layout.split_rows([lines[at] for at in found], separator)[0]]
+    usual = mode(widths)
+    # A row may end in a remark, but a note that starts with a number has other cells.
+    return [at for at, width in zip(found, widths) if all(kinds[at]) or width == usual], separator
 
 
 def rows_of_numbers(text: str, name: str) -> pd.DataFrame:
-    """The lines that hold only numbers, named by the line above them if that is their header."""
+    """The lines that hold numbers, named by the line above them if that is their header."""
     lines = [line for line in text.split("\n") if line.strip(' \t,;|"')]
-    numeric = [at for at, line in enumerate(lines) if _holds_only_numbers(line)]
-    if not numeric:
-        raise InputError(f"{name} holds no rows of numbers. Check that it is the right file.")
-    separator = layout.find_separator([lines[at] for at in numeric[-HEAD_LINES:]])
-    rows = layout.split_rows([lines[at] for at in numeric], separator)[0]
-    # A title or a footer may be a lone number, such as the count of channels.
-    is_table = 2 * sum(len(row) > 1 for row in rows) > len(rows)
-    numeric = [at for at, row in zip(numeric, rows) if not is_table or sum(map(bool, row)) > 1]
+    numeric, separator = _lines_of_numbers(lines, name)
     notes = sorted(set(range(numeric[0], numeric[-1])) - set(numeric))
     if notes:
         shown = listing((repr(lines[at].strip()[:30]) for at in notes), 3)

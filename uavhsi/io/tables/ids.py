@@ -6,7 +6,7 @@ from uavhsi.errors import InputError, listing
 from uavhsi.findings import notice
 from uavhsi.io.tables import cells
 from uavhsi.io.tables.dates import day_numbers
-from uavhsi.io.tables.visits import divides, is_named_as_visit, visit_labels
+from uavhsi.io.tables.visits import divides, is_named_as_visit, label_columns, visit_labels
 
 #: Columns of different names are taken for one ID if this share of the rarer's values match.
 _OVERLAP = 0.5
@@ -33,7 +33,7 @@ def row_ids(table: pd.DataFrame) -> pd.Series | None:
 def comparable(first: pd.Series, second: pd.Series) -> tuple[pd.Series, pd.Series]:
     """Two columns of IDs as they are compared.
 
-    A spreadsheet turns 007 into 7. They are one ID, unless either table has both.
+    Programs turn 007 into 7, and 7 into 7.0. They are one ID, unless either table has both.
     """
     whole = cells.labels(first), cells.labels(second)
     short = _without_zeros(whole[0]), _without_zeros(whole[1])
@@ -42,17 +42,13 @@ def comparable(first: pd.Series, second: pd.Series) -> tuple[pd.Series, pd.Serie
 
 
 def _without_zeros(labels: pd.Series) -> pd.Series:
-    return labels.str.replace(r"^0+(?=\d+$)", "", regex=True)
+    return labels.str.replace(r"^0*(\d+)(?:\.0)?$", r"\1", regex=True)
 
 
 def _possible_ids(table: pd.DataFrame) -> dict[str, set[str]]:
     """The values of each column that holds words or whole numbers."""
-    return {
-        name: set(_without_zeros(cells.labels(column)).dropna())
-        for name, column in table.items()
-        if column.dtype.name not in ("geometry", "bool")
-        and (column.dtype.kind != "f" or (column.dropna() % 1 == 0).all())
-    }
+    labels = {name: _without_zeros(cells.labels(table[name])) for name in label_columns(table)}
+    return {name: set(values.dropna()) for name, values in labels.items()}
 
 
 def matching_columns(samples: pd.DataFrame, lab: pd.DataFrame) -> tuple[str, str] | None:
@@ -114,8 +110,8 @@ def row_keys(
     used = [right]
     if not wanted.dropna().duplicated().any():
         return wanted, offered, used
-    in_lab = {cells.key(name): name for name in _possible_ids(lab)}
-    for name in _possible_ids(samples):
+    in_lab = {cells.key(name): name for name in label_columns(lab)}
+    for name in label_columns(samples):
         other = in_lab.get(cells.key(name))
         if other is None or other in used:
             continue

@@ -9,13 +9,12 @@ import pandas as pd
 from uavhsi.errors import InputError, listing
 from uavhsi.findings import notice
 from uavhsi.io.tables import cells, visits
-from uavhsi.io.tables.ids import comparable, id_column, row_ids, row_keys, shared_id
+from uavhsi.io.tables.dates import as_day, as_month
+from uavhsi.io.tables.ids import comparable, row_ids, row_keys, shared_id
 from uavhsi.io.tables.measurements import missing_codes, without_codes
 from uavhsi.io.tables.reading import Table, read_table, sheets_of, table_name
-from uavhsi.io.tables.repeats import SHEET, by_trait, mean_readings
-from uavhsi.io.tables.visits import Dates, Visit
-
-__all__ = ["Lab", "id_column", "join_lab", "lab_tables", "samples_of_visit", "shared_id"]
+from uavhsi.io.tables.repeats import by_trait, mean_readings
+from uavhsi.io.tables.visits import SHEET, Dates, Visit
 
 Lab = Table | Sequence[Table]
 
@@ -81,10 +80,11 @@ def join_lab(
     [41.5, nan]
     """
     name = table_name(samples)
-    table = read_table(samples)
+    given = read_table(samples)
+    table = given.reset_index(drop=True)
     visit = Visit.of(date, other_dates)
     over = [average_over] if isinstance(average_over, str) else list(average_over)
-    sheets = _stacked(list(_sheets(table, name, lab, id)))
+    sheets = _stacked(list(_sheets(table, name, lab, id)), visit)
     sheets = [part for sheet in sheets for part in _traits(sheet, visit)]
     sheets, is_dated = _of_visit(sheets, visit)
     table = _places_of_visit(table, sheets[0].left, visit, is_dated, name)
@@ -92,6 +92,7 @@ def join_lab(
     for number, sheet in enumerate(sheets):
         results = _results(table, name, sheet, average or bool(over), over)
         joined = _beside(joined, results, sheet.title if number else "lab")
+    joined.index = given.index[joined.index]
     joined.attrs["name"] = name
     return joined
 
@@ -99,7 +100,7 @@ def join_lab(
 def samples_of_visit(samples: Table, visit: Visit) -> pd.DataFrame:
     """The rows of a visit, in a table of samples that holds its own results."""
     name = table_name(samples)
-    table = read_table(samples)
+    table = read_table(samples).reset_index(drop=True)
     rows, column = visits.rows_of_visit(table, row_ids(table), visit, name)
     if column is not None and len(rows) == 0:
         raise visits.not_sampled(table, column, visit, name)
@@ -108,17 +109,15 @@ def samples_of_visit(samples: Table, visit: Visit) -> pd.DataFrame:
     return rows
 
 
-def lab_tables(lab: Lab | None) -> list[Table]:
-    if lab is None:
-        return []
+def _tables(lab: Lab) -> list[Table]:
     return list(lab) if isinstance(lab, list | tuple) else [lab]
 
 
 def _sheets(table: pd.DataFrame, name: str, lab: Lab, id: str | None) -> Iterator[_Sheet]:
     """Each table of results. A workbook may also hold notes, or the samples themselves."""
-    if not lab_tables(lab):
+    if not _tables(lab):
         raise InputError("`lab=` names no table.")
-    for source in lab_tables(lab):
+    for source in _tables(lab):
         parts = sheets_of(source)
         faults = {}
         for part in parts:
@@ -150,21 +149,57 @@ def _sheet(table: pd.DataFrame, name: str, source: Table, id: str | None) -> _Sh
     return _Sheet(where, title, rows, left, right)
 
 
-def _stacked(sheets: list[_Sheet]) -> list[_Sheet]:
-    """Sheets with the same columns, such as one for each date, as one with a column of titles."""
-    alike: dict[frozenset[str], list[_Sheet]] = {}
+def _stacked(sheets: list[_Sheet], visit: Visit) -> list[_Sheet]:
+    """Sheets of the same traits, such as one for each date, as one with a column of titles."""
+    groups: list[list[_Sheet]] = []
     for sheet in sheets:
-        alike.setdefault(frozenset(map(cells.key, sheet.rows.columns)), []).append(sheet)
-    return [group[0] if len(group) == 1 else _stack(group) for group in alike.values()]
+        alike = next((group for group in groups if _share_traits(group[0], sheet)), None)
+        if alike is None:
+            groups.append([sheet])
+        else:
+            alike.append(sheet)
+    labels = [cells.key(label) for label in (*visit.labels, *visit.others)]
+
+    def names_a_visit(title: str) -> bool:
+        return len(sheets) > 1 and bool(
+            as_day(title) or as_month(title) or cells.key(title) in labels
+        )
+
+    return [
+        _stack(group) if len(group) > 1 or names_a_visit(group[0].title) else group[0]
+        for group in groups
+    ]
+
+
+def _share_traits(first: _Sheet, second: _Sheet) -> bool:
+    """Whether two sheets measure one thing. A block's number, which both repeat, is no trait."""
+    if first.left != second.left:
+        return False
+    own = {cells.key(name): name for name in first.rows.columns.drop(first.right)}
+    theirs = {cells.key(name): name for name in second.rows.columns.drop(second.right)}
+    if own.keys() == theirs.keys():
+        return True
+    for key in own.keys() & theirs.keys():
+        columns = first.rows[own[key]], second.rows[theirs[key]]
+        is_label = visits.is_named_as_visit(first.rows, own[key]) or visits.is_named_as_repeat(key)
+        if is_label or not all(column.dtype.kind in "fi" for column in columns):
+            continue
+        differences = columns[0].groupby(first.ids).mean() - columns[1].groupby(second.ids).mean()
+        if differences.dropna().any() or (differences.isna().all() and (columns[0] % 1).any()):
+            return True
+    return False
 
 
 def _stack(sheets: list[_Sheet]) -> _Sheet:
     first = sheets[0]
-    spelling = {cells.key(name): name for name in first.rows.columns}
-    parts = [sheet.rows.rename(columns=lambda name: spelling[cells.key(name)]) for sheet in sheets]
-    titled = [part.assign(**{SHEET: sheet.title}) for part, sheet in zip(parts, sheets)]
+    spelling: dict[str, str] = {}
+    parts = []
+    for sheet in sheets:
+        rows = sheet.rows.rename(columns={sheet.right: first.right})
+        rows = rows.rename(columns=lambda name: spelling.setdefault(cells.key(name), name))
+        parts.append(rows.assign(**{SHEET: sheet.title}))
     name = listing((sheet.name for sheet in sheets), 3)
-    return first._replace(name=name, rows=pd.concat(titled, ignore_index=True))
+    return first._replace(name=name, rows=pd.concat(parts, ignore_index=True))
 
 
 def _traits(sheet: _Sheet, visit: Visit) -> list[_Sheet]:
@@ -239,9 +274,11 @@ def _results(
 
 
 def _without_codes(results: pd.DataFrame, where: str) -> pd.DataFrame:
-    numeric = [name for name, kind in results.dtypes.items() if kind.kind in "fi"]
-    coded = [name for name in numeric if len(missing_codes(cells.numbers(results, name, where)))]
-    return results.assign(**{name: without_codes(results, name, where) for name in coded})
+    results = results.copy(deep=False)
+    for name, kind in results.dtypes.items():
+        if kind.kind in "fi" and len(missing_codes(cells.numbers(results, name, where))):
+            results[name] = without_codes(results, name, where)
+    return results
 
 
 def _report_unmatched(

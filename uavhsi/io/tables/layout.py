@@ -52,7 +52,7 @@ def find_separator(lines: list[str]) -> str:
 
 
 def first_numbers(rows: Rows) -> int:
-    numeric = (row and all(map(NUMBER.fullmatch, row[:2])) for row in rows)
+    numeric = (row and NUMBER.fullmatch(row[0]) for row in rows)
     return next((at for at, is_data in enumerate(numeric) if is_data), len(rows))
 
 

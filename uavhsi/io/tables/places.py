@@ -26,8 +26,6 @@ from uavhsi.io.tables.coordinates import (
 )
 from uavhsi.io.tables.reading import Table, read_table, table_name
 
-__all__ = ["Places", "coordinate_columns", "read_places", "reprojected", "stated_shapes"]
-
 #: Modern datums differ by less than this many metres, and a base station serves drone and rover.
 _SAME_DATUM = 2.0
 #: The error in metres where no shift between two different datums is known.
@@ -252,7 +250,7 @@ def _datum_error(placing: _Placing, target: CRS) -> float:
     before = _transformer(placing.crs, source).transform(*xy)
     shift = _transformer(source, goal)
     after = shift.transform(*before)
-    moved = Geod(ellps="WGS84").inv(*before, *after)[2]
+    moved = Geod(ellps="WGS84").inv(before[0], before[1], after[0], after[1])[2]
     sizes = [crs.ellipsoid.semi_major_metre for crs in (source, goal) if crs.ellipsoid]
     if moved < _SAME_DATUM and np.ptp(sizes) < _SAME_DATUM:
         return 0.0

@@ -17,8 +17,6 @@ from uavhsi.io.text import existing_file, read_text, read_utf8, reading
 Table: TypeAlias = pd.DataFrame | PathLike
 
 MAX_TABLE_BYTES = 2**30
-# Until plot_map.py has moved to read_cells.
-_rows, _separator = split_rows, find_separator
 
 
 def file_and_part(table: PathLike) -> tuple[Path, str | None]:

@@ -10,13 +10,15 @@ from uavhsi.errors import InputError, listing
 from uavhsi.io.tables import cells
 from uavhsi.io.tables.dates import as_month, day_numbers
 from uavhsi.io.tables.measurements import readings, without_codes
-from uavhsi.io.tables.visits import divides, is_named_as_visit, visit_labels
+from uavhsi.io.tables.visits import (
+    SHEET,
+    divides,
+    is_crossed,
+    is_named_as_repeat,
+    is_named_as_visit,
+    visit_labels,
+)
 
-#: The column that says which sheet or file a row came from, where several are alike.
-SHEET = "sheet"
-
-#: A label has at most so many values. A column of whole numbers with more holds readings.
-_MOST_LEVELS = 24
 #: A label shifts readings if it moves them by this share of their mean, ...
 _LARGE_SHIFT = 0.15
 #: ... or by the standard deviation between IDs, where there are enough of them to know that.
@@ -26,8 +28,7 @@ _CHANCE, _EXPLAINED = 0.001, 0.9
 #: The medians of different traits are so many times apart, where no name says that they are traits.
 _OTHER_SCALE = 2
 
-# Names decide only what the values cannot: a count of leaves looks just like a count of cuts.
-_REPEAT_NAME = re.compile(r"(?:rep(?:eat|licate)?|leaf|plant|reading|(?:sub)?sample)?(?:no|nr|id)?")
+# Names decide only what the values cannot: two traits may well be on one scale.
 _TRAIT_NAME = re.compile(r".*(?:trait|variable|parameter|analyte)(?:name)?")
 _VALUE_NAME = re.compile(r"(?:trait|observation)?(?:value|result)")
 
@@ -51,15 +52,17 @@ def mean_readings(
     """One row for each ID, once its rows are known to differ in nothing but their readings."""
     varying = [name for name in table if divides(cells.labels(table[name]), ids)]
     labels = _labels(table[varying], ids)
-    measured = {
-        name: readings(table, name, ids, where)
-        for name in table
-        if name not in labels and (name in varying or table[name].dtype.kind == "f")
-    }
-    table = table.assign(**measured)
+    measured = [name for name in table if name in varying or table[name].dtype.kind == "f"]
+    measured = [name for name in measured if name not in labels]
+    table = table.copy(deep=False)
+    for name in measured:
+        table[name] = readings(table, name, ids, where)
+    # A running number differs between any labels.
+    steps = table[measured].groupby(ids).diff()
+    measured = [name for name in measured if (steps[name].dropna() != 1).any()]
     for name in labels:
         is_allowed = cells.key(name) in map(cells.key, over)
-        if not is_allowed and not _marks_repeats(table, name, ids, list(measured)):
+        if not is_allowed and not _marks_repeats(table, name, ids, measured):
             raise InputError(
                 f"{where} has IDs at several values of '{name}' "
                 f"({listing(table[name].dropna().unique())}), which are not repeats of one "
@@ -79,21 +82,8 @@ def _labels(table: pd.DataFrame, ids: pd.Series) -> list[str]:
         and not is_named_as_visit(table, name)
         and not day_numbers(table[name])
     ]
-    measured = [name for name in numeric if not _is_crossed(table[name], ids)]
+    measured = [name for name in numeric if not is_crossed(table[name], ids)]
     return [name for name in table if name not in (measured or numeric[-1:])]
-
-
-def _is_crossed(column: pd.Series, ids: pd.Series) -> bool:
-    """Whether the IDs run through the same few whole numbers, each equally often."""
-    if column.dtype.kind not in "fiu" or (column.dropna() % 1).any():
-        return False
-    if column.nunique() > _MOST_LEVELS:
-        return False
-    counts = pd.crosstab(ids, column).to_numpy()
-    counts = counts[counts.sum(axis=1) > 1]
-    filled = counts[counts > 0]
-    is_even = np.mean(filled == np.median(filled)) > 0.8
-    return len(counts) > 1 and is_even and filled.size > 0.6 * counts.size
 
 
 def _marks_repeats(table: pd.DataFrame, label: str, ids: pd.Series, measured: list[str]) -> bool:
@@ -107,7 +97,7 @@ def _marks_repeats(table: pd.DataFrame, label: str, ids: pd.Series, measured: li
     if column.dtype.kind in "fiu":
         if column.min() > 1 or column.max() - column.min() >= column.nunique():
             return False  # no count from 1, but days, stages or doses
-        if _REPEAT_NAME.fullmatch(cells.key(label)):
+        if is_named_as_repeat(label):
             return True
     return not any(_shifts(levels, table[name], ids) for name in measured)
 
@@ -160,7 +150,7 @@ def _long_columns(
 ) -> tuple[str, str] | None:
     """The columns that hold the names of the traits and their values."""
     ids = cells.labels(table[id])
-    others = [n for n in table if n not in (id, visit, SHEET) and not is_named_as_visit(table, n)]
+    others = [n for n in table if n not in (id, visit) and not is_named_as_visit(table, n)]
     numeric = [name for name in others if cells.holds_numbers(table[name])]
     words = [name for name in others if name not in numeric and not day_numbers(table[name])]
     trait = cells.stated_column(table, "trait") or _named(words, _TRAIT_NAME)
@@ -174,7 +164,7 @@ def _long_columns(
     column = value or measured[0]
     if trait:
         return trait, column
-    for name in words:
+    for name in (name for name in words if name != SHEET or value):
         levels = cells.labels(table[name])
         if divides(levels, ids) and _on_other_scales(levels, table, column, where):
             return name, column

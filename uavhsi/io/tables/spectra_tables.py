@@ -83,6 +83,12 @@ class Spectra:
         return Spectra(self.name, self.fields, self.wavelengths[keep], self.values[:, keep])
 
     def column(self, name: str) -> pd.Series:
+        """The column that the user means: their own leaf ``area``, rather than the one we add."""
+        if cells.key(name) in (AREA, BUFFER, FLIGHT, SENSOR):
+            own = [
+                column for column in self.fields if cells.key(column) == cells.key(f"input_{name}")
+            ]
+            name = own[0] if own else name
         return self.fields[cells.find_column(self.fields, name, self.name)]
 
     def numbers(self, name: str) -> Floats:
@@ -141,7 +147,11 @@ def widths_column(wavelengths: Floats, fwhm: Floats | None) -> dict[str, str]:
         if off.max() < _SAME_WIDTH:
             break
         named = np.union1d(named, [off.argmax()])
-    return {WIDTHS: " ".join(f"{fwhm[at]:.4g}nm at {band_name(wavelengths[at])}" for at in named)}
+    return {
+        WIDTHS: " ".join(
+            f"{fwhm[at]:.4g}nm at {band_name(wavelengths[at])}" for at in named.tolist()
+        )
+    }
 
 
 def read_spectra(

@@ -293,22 +293,28 @@ def _ascends(column: pd.Series) -> bool:
     return column.is_monotonic_increasing and bool(nanometres_per_unit(column.to_numpy(float)))
 
 
-def _wavelength_column(table: pd.DataFrame) -> int:
-    """Some instruments number their channels first."""
-    named = [_WAVELENGTH_NAME.match(cells.key(name)) for name in table.columns[:2]]
-    return int(len(named) > 1 and not named[0] and bool(named[1]))
+def _wavelength_column(table: pd.DataFrame) -> str:
+    named = (name for name in table.columns if _WAVELENGTH_NAME.match(cells.key(name)))
+    return next(named, table.columns[0])
 
 
 def _wavelengths(table: pd.DataFrame, path: Path) -> Floats:
-    values = cells.numbers(table, table.columns[_wavelength_column(table)], path.name)
+    values = cells.numbers(table, _wavelength_column(table), path.name)
     return np.round(values * (nanometres_per_unit(values) or np.nan), 7)
+
+
+def _holds_scan(column: pd.Series) -> bool:
+    """An export may also have remarks, and the numbers of its channels."""
+    counts_up = column.dtype.kind == "i" and (column.diff()[1:] == 1).all()
+    return cells.holds_numbers(column) and column.notna().any() and not counts_up
 
 
 def _export(path: Path) -> Scans:
     """Wavelengths down the first column, and a scan in each of the others."""
     table = rows_of_numbers(read_delimited(path), path.name)
     centres = _wavelengths(table, path)
-    scans = list(table.columns[_wavelength_column(table) + 1 :])
+    others = table.columns.drop(_wavelength_column(table))
+    scans = [name for name in others if _holds_scan(table[name])]
     if not scans or np.isnan(centres).all():
         raise InputError(
             f"{path} is not a spectrometer file, an export with wavelengths in its first "

@@ -23,13 +23,25 @@ Dates = str | Sequence[str] | None
 MOST_DAYS_OFF = 6
 #: Days of fieldwork with no longer a pause than this are one campaign.
 _LONGEST_PAUSE = 3
-#: The contents tell a visit from other columns only where IDs repeat or the flight's label
-#: appears. Elsewhere, nothing but its name tells the date of sampling from the date of sowing.
-_VISIT_NAME = re.compile(
-    r"(?:sampl(?:e|ing)|measure(?:ment)?|obs(?:ervation)?|growth|flight|采样)?"
-    r"(?:date|datum|fecha|дата|日期|stage|stadium|day|doy|das|dap|bbch|harvest|visit"
-    r"|year|season|campaign|timestamp)(?:lab)?"
+#: A label has at most so many values. A column of whole numbers with more holds readings.
+_MOST_LEVELS = 24
+#: In a design, this share of the pairs of ID and label occur, and this share equally often.
+_MOSTLY_FULL, _MOSTLY_EVEN = 0.6, 0.8
+_MANY_IDS = 8
+#: The column that says which sheet or file a row came from, where several are alike.
+SHEET = "sheet"
+
+# The contents tell a visit from other columns only where IDs repeat or the flight's label appears.
+# Elsewhere, only its name tells the date of sampling from that of sowing, or cuts from leaves.
+_OF_SAMPLING = r"(?:sampl(?:e|ing)|measure(?:ment)?|obs(?:ervation)?|growth|flight|采样)?"
+_DATE_NAME = re.compile(
+    rf"{_OF_SAMPLING}(?:date|datum|fecha|дата|日期|timestamp|visit|campaign)(?:lab)?"
 )
+#: These may also be traits, such as the stage that each plot has reached.
+_STAGE_NAME = re.compile(
+    rf"{_OF_SAMPLING}(?:stage|day|doy|das|dap|bbch|harvest|year|season)(?:lab)?"
+)
+_REPEAT_NAME = re.compile(r"(?:rep(?:eat|licate)?|leaf|plant|reading|(?:sub)?sample)?(?:no|nr|id)?")
 
 
 class NotSampledError(InputError):
@@ -52,7 +64,11 @@ class Visit(NamedTuple):
 def is_named_as_visit(table: pd.DataFrame, column: str) -> bool:
     if "date" in STATED.get().column_names:
         return column == cells.stated_column(table, "date")
-    return bool(_VISIT_NAME.fullmatch(cells.key(column)))
+    return any(names.fullmatch(cells.key(column)) for names in (_DATE_NAME, _STAGE_NAME))
+
+
+def is_named_as_repeat(column: str) -> bool:
+    return bool(_REPEAT_NAME.fullmatch(cells.key(column)))
 
 
 def visit_labels(column: pd.Series) -> pd.Series:
@@ -66,7 +82,25 @@ def divides(labels: pd.Series, ids: pd.Series | None) -> bool:
     return ids is not None and bool(labels.groupby(ids).nunique().gt(1).any())
 
 
-def _label_columns(table: pd.DataFrame) -> list[str]:
+def is_crossed(column: pd.Series, ids: pd.Series) -> bool:
+    """Whether the IDs run through the same few whole numbers, as labels do and readings do not."""
+    if column.dtype.kind not in "fiu" or (column.dropna() % 1).any():
+        return False
+    if column.nunique() > _MOST_LEVELS:
+        return False
+    counts = column.groupby([ids, column]).size().unstack(fill_value=0).to_numpy()
+    counts = counts[counts.sum(axis=1) > 1]
+    if len(counts) < 2:
+        return False
+    filled = counts[counts > 0]
+    is_even = np.mean(filled == np.median(filled)) > _MOSTLY_EVEN
+    # Where each visit samples some of the plots, none has them all. But scores would often tie.
+    is_varied = (counts > 0).sum(axis=1) > 1
+    never_ties = len(counts) >= _MANY_IDS >= counts.shape[1] and is_varied.all()
+    return bool(is_even and (never_ties or filled.size > _MOSTLY_FULL * counts.size))
+
+
+def label_columns(table: pd.DataFrame) -> list[str]:
     """The columns that hold words, dates or whole numbers."""
     fields = table.drop(columns=table.columns[band_columns(table.columns)[0]])
     return [
@@ -80,7 +114,7 @@ def _label_columns(table: pd.DataFrame) -> list[str]:
 
 def visit_column(table: pd.DataFrame, ids: pd.Series | None = None) -> str | None:
     """The column that tells visits apart: by its name, or as its dates divide the IDs' rows."""
-    columns = _label_columns(table)
+    columns = label_columns(table)
     named = [name for name in columns if is_named_as_visit(table, name)]
     dated = [name for name in columns if day_numbers(table[name])]
     dividing = [name for name in [*named, *dated] if divides(visit_labels(table[name]), ids)]
@@ -93,11 +127,11 @@ def find_visit(
     """The column that says which rows are the visit's, and those rows. None if no column says."""
     if not visit.labels:
         return None
-    columns = _label_columns(table)
+    columns = label_columns(table)
     named = [name for name in columns if is_named_as_visit(table, name)]
     if "date" in STATED.get().column_names:
         columns = named
-    dividing = [name for name in columns if divides(visit_labels(table[name]), ids)]
+    dividing = [name for name in columns if name == SHEET or _may_count_visits(table[name], ids)]
     # Dates are surer than words, and words than numbers, which may equal a label by chance.
     columns.sort(key=lambda name: (not day_numbers(table[name]), cells.holds_numbers(table[name])))
     columns.sort(key=lambda name: name not in named)
@@ -106,6 +140,15 @@ def find_visit(
         if rows is not None:
             return name, rows
     return None
+
+
+def _may_count_visits(column: pd.Series, ids: pd.Series | None) -> bool:
+    """A flight called 2 is not of every second leaf, nor of the leaves with a score of 2."""
+    if ids is None or not divides(visit_labels(column), ids):
+        return False
+    if not cells.holds_numbers(column) or day_numbers(column):
+        return True
+    return is_crossed(column, ids) and not is_named_as_repeat(str(column.name))
 
 
 def _matching(
@@ -225,7 +268,7 @@ def rows_of_visit(
     found = find_visit(table, ids, visit, where)
     if found is None:
         if visit.labels:
-            check_one_visit(table, visit, where)
+            check_one_visit(table, ids, visit, where)
         return table, None
     column, rows = found
     undated = table[column].isna().to_numpy()
@@ -239,28 +282,41 @@ def rows_of_visit(
             subject=where,
             rows=undated.sum(),
         )
-    if rows.any() and not _days_of(visit.labels):  # a month may hold two visits
-        check_one_visit(table.loc[rows, [column]], visit, where)
+    is_named = is_named_as_visit(table, column)
+    if not is_named and not rows.all():
+        notice(
+            "visit_picked",
+            f"{where}: the {rows.sum()} rows whose '{column}' is {visit.labels[0]} are taken.",
+            subject=where,
+            rows=rows.sum(),
+        )
+    # A month or a year may hold several visits, and a crop's name says nothing of them.
+    if not is_named or cells.holds_numbers(table[column]):
+        unchecked = table.columns.drop(column)
+    else:
+        unchecked = [] if _days_of(visit.labels) else [column]
+    check_one_visit(table.loc[rows, unchecked], None if ids is None else ids[rows], visit, where)
     return table[rows], column
 
 
-def check_one_visit(table: pd.DataFrame, visit: Visit, where: str) -> None:
+def check_one_visit(table: pd.DataFrame, ids: pd.Series | None, visit: Visit, where: str) -> None:
     """Refuse rows of several visits, as one flight saw only one of them."""
-    for name in _label_columns(table):
-        if not is_named_as_visit(table, name):
-            continue
-        days = day_numbers(table[name])
-        if days:
-            several = all(pd.Series(_campaigns(reading)).nunique() > 1 for reading in days)
-        else:  # numbers may be a trait, such as the growth stage that each plot has reached
-            several = (
-                not cells.holds_numbers(table[name]) and cells.labels(table[name]).nunique() > 1
-            )
-        if several:
-            raise several_visits(table, name, visit, where)
+    for name in label_columns(table):
+        if is_named_as_visit(table, name) and _holds_several_visits(table[name], ids):
+            raise _several_visits(table, name, visit, where)
 
 
-def several_visits(table: pd.DataFrame, column: str, visit: Visit, where: str) -> InputError:
+def _holds_several_visits(column: pd.Series, ids: pd.Series | None) -> bool:
+    days = day_numbers(column)
+    if days:
+        return all(pd.Series(_campaigns(reading)).nunique() > 1 for reading in days)
+    labels = cells.labels(column)
+    if _STAGE_NAME.fullmatch(cells.key(column.name)) and not all(map(as_month, labels.dropna())):
+        return divides(labels, ids)
+    return labels.nunique() > 1
+
+
+def _several_visits(table: pd.DataFrame, column: str, visit: Visit, where: str) -> InputError:
     unmatched = f", and '{visit.labels[0]}' does not single one out" if visit.labels else ""
     return InputError(
         f"{where} has rows of several values of '{column}' ({_shown(table[column])}){unmatched}. "
