@@ -15,14 +15,8 @@ ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
     "relu": lambda x: np.maximum(x, 0, out=x),
     "tanh": lambda x: np.tanh(x, out=x),
     "exp": lambda x: np.exp(x, out=x),
-    "silu": lambda x: _silu(x),
     "logistic": lambda x: 0.5 + 0.5 * np.tanh(0.5 * x),
 }
-
-
-def _silu(x: Floats) -> Floats:
-    decay = np.exp(np.negative(x))
-    return np.divide(x, np.add(decay, 1, out=decay), out=x)
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,6 +17,9 @@ from uavhsi.parallel import threads
 _RANKING_TREES = {"grid": 30, "bayes": 100}
 #: Boosting ranks its candidates with so many times fewer rounds, at so many times the rate.
 _HASTE = 4
+#: Where the rate is itself being searched, it is not hastened past these limits.
+_HIGHEST_RATE = 0.2
+_FEWEST_ROUNDS = 25
 
 
 class _Trees(Tuned):
@@ -269,13 +272,15 @@ class GradientBoosting(_Trees):
 
 
 def _fewer_rounds(step: Tuned, settings: Settings, rounds: str) -> Settings:
-    """Fewer rounds at a higher rate, while neither is given or searched."""
-    if step.search != "grid" or getattr(step, rounds) is not None or step.learning_rate is not None:
+    """Fewer rounds at a higher rate, unless the user has given either."""
+    given = getattr(step, rounds) is not None or step.learning_rate is not None
+    if given or step.search not in ("grid", "bayes"):
         return settings
-    return settings | {
-        rounds: settings[rounds] // _HASTE,
-        "learning_rate": _HASTE * settings["learning_rate"],
-    }
+    rate = settings["learning_rate"]
+    haste: float = _HASTE
+    if step.search == "bayes":
+        haste = max(1, min(_HASTE, _HIGHEST_RATE / rate, settings[rounds] / _FEWEST_ROUNDS))
+    return settings | {rounds: round(settings[rounds] / haste), "learning_rate": haste * rate}
 
 
 @estimator
