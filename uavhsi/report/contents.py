@@ -42,11 +42,6 @@ class Contents:
         """Whether this run wrote a file, whose path counts from the folder."""
         return self.folder / path in self._written
 
-    def within(self, folder: Path, suffix: str) -> list[Path]:
-        """The files of one kind that lie directly in a folder, counted as it is."""
-        own = (file for file in self.files if file.parent == self.folder / folder)
-        return [folder / file.name for file in own if file.suffix == suffix]
-
     @cached_property
     def _written(self) -> frozenset[Path]:
         return frozenset(self.files)

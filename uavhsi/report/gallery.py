@@ -6,6 +6,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from uavhsi.report import layout
 from uavhsi.report.contents import Contents
 from uavhsi.report.packing import webp_url
 from uavhsi.report.style import DPI
@@ -14,6 +15,10 @@ from uavhsi.report.style import DPI
 _SIZES = ((1400, 80), (1100, 60), (850, 45), (640, 35), (450, 30), (300, 25), (160, 20))
 #: CSS pixels to the inch at which a figure's text has the size of the page's.
 _PAGE_DPI = 100
+#: CSS pixels. A taller picture would not fit on a laptop's screen.
+_TALLEST = 560
+#: The figures that lead their section, in this order.
+_FIRST = ("predictions", "scores", "target", "spectra", "samples", "corrections", "means")
 _LINKS = {
     ".png": "PNG",
     ".pdf": "PDF",
@@ -33,7 +38,26 @@ class Picture:
     links: dict[str, str]
 
 
-def pictures_of(contents: Contents, room: int) -> dict[Path, Picture]:
+class Gallery:
+    """Hands each picture out to the section that asks for it, and the rest to the last."""
+
+    def __init__(self, contents: Contents, room: int) -> None:
+        self._waiting = _pictures_of(contents, room)
+        self.size = sum(len(picture.source) for picture in self._waiting.values())
+
+    def beside(self, file: Path) -> Picture | None:
+        return self._waiting.pop(file.with_suffix(".png"), None)
+
+    def within(self, folder: Path) -> list[Picture]:
+        own = [path for path in self._waiting if path.parent in (folder, folder / layout.FIGURES)]
+        own.sort(key=lambda path: [*_FIRST, path.stem].index(path.stem))
+        return [self._waiting.pop(path) for path in own]
+
+    def rest(self) -> list[Picture]:
+        return list(self._waiting.values())
+
+
+def _pictures_of(contents: Contents, room: int) -> dict[Path, Picture]:
     """Every PNG of the study by its path from the results folder, in about `room` bytes."""
     paths = [file.relative_to(contents.folder) for file in contents.files if file.suffix == ".png"]
     found = {}
@@ -43,7 +67,8 @@ def pictures_of(contents: Contents, room: int) -> dict[Path, Picture]:
         with Image.open(contents.folder / path) as picture:
             # One may take more than its share, since plain figures leave some of theirs.
             source, size = _fitted(picture.convert("RGB"), min(1.5 * share, room), sizes)
-            width, height = (round(side * _PAGE_DPI / DPI) for side in picture.size)
+            scale = min(_PAGE_DPI / DPI, _TALLEST / picture.height)
+            width, height = (round(side * scale) for side in picture.size)
             caption = picture.info.get("Description") or _from_name(path)
         # The next one is likely to need about this size too.
         sizes = _SIZES[max(_SIZES.index(size) - 1, 0) :]

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import rasterio
@@ -11,7 +12,7 @@ from affine import Affine
 from uavhsi.arrays import Array, Bools, Floats, PathLike
 from uavhsi.engine.applicability import LAYERS
 from uavhsi.errors import InputError
-from uavhsi.io.rasters.gdal import open_dataset
+from uavhsi.io.rasters.gdal import GDAL_SETTINGS, open_dataset
 from uavhsi.io.rasters.grid import Grid
 from uavhsi.io.text import existing_file
 from uavhsi.mapping.screening import NO_CROP
@@ -89,20 +90,21 @@ def grid_of(path: PathLike) -> Grid:
 
 
 def read_pixels(path: PathLike, longest: int, band: int = 1) -> MapPixels:
-    """Single pixels of the map, since its overviews spread values over what has none."""
+    """One trait of a map, or any other band, in at most `longest` pixels each way."""
     grid = coarser(grid_of(path), longest)
-    with rasterio.open(path, driver="GTiff", OVERVIEW_LEVEL="NONE") as dataset:
-        if not 1 <= band <= dataset.count:
-            raise InputError(f"{path} has bands 1 to {dataset.count}, and no `band={band}`.")
-        name = dataset.descriptions[band - 1] or f"Band {band}"
-        label = with_unit(name, dataset.units[band - 1])
-        layers = [f"{name}_{layer}" for layer in LAYERS]
-        if list(dataset.descriptions[band : band + len(layers)]) != layers:
-            (value,) = _read(dataset, [band], grid)
-            unknown = np.full_like(value, np.nan)
-            return MapPixels(grid, label, np.isfinite(value).astype("u1"), value, unknown, unknown)
-        wanted = [band + 1 + LAYERS.index(layer) for layer in ("lower", "upper", "dissimilarity")]
-        value, lower, upper, dissimilarity = _read(dataset, [band, *wanted], grid)
+    with open_dataset(Path(path)) as dataset:
+        names = dataset.descriptions
+        units = dataset.units
+    if not 1 <= band <= len(names):
+        raise InputError(f"{path} has bands 1 to {len(names)}, and no `band={band}`.")
+    name = names[band - 1] or f"Band {band}"
+    label = with_unit(name, units[band - 1])
+    if names[band : band + len(LAYERS)] != tuple(f"{name}_{layer}" for layer in LAYERS):
+        (value,) = _read(path, [band], grid)
+        unknown = np.full_like(value, np.nan)
+        return MapPixels(grid, label, np.isfinite(value).astype("u1"), value, unknown, unknown)
+    wanted = [band + 1 + LAYERS.index(layer) for layer in ("lower", "upper", "dissimilarity")]
+    value, lower, upper, dissimilarity = _read(path, [band, *wanted], grid)
     shown = np.zeros(grid.shape, np.uint8)
     shown[np.isfinite(dissimilarity)] = Shown.UNLIKE
     shown[np.isfinite(value)] = Shown.VALUE
@@ -111,9 +113,10 @@ def read_pixels(path: PathLike, longest: int, band: int = 1) -> MapPixels:
     return MapPixels(grid, label, shown, value, lower, upper)
 
 
-def _read(dataset: Any, bands: list[int], grid: Grid) -> Floats:
-    shape = (len(bands), *grid.shape)
-    values = dataset.read(bands, out_shape=shape, out_dtype="float32")
-    if dataset.nodata is not None:
-        values[values == np.float32(dataset.nodata)] = np.nan
+def _read(path: PathLike, bands: list[int], grid: Grid) -> Floats:
+    """Single pixels, since a map's overviews spread values over what has none."""
+    with rasterio.Env(**GDAL_SETTINGS), rasterio.open(path, OVERVIEW_LEVEL="NONE") as dataset:
+        values = dataset.read(bands, out_shape=(len(bands), *grid.shape), out_dtype="float32")
+        if dataset.nodata is not None:
+            values[values == np.float32(dataset.nodata)] = np.nan
     return values

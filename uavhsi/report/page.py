@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from uavhsi.findings import SEVERITIES
 from uavhsi.report import layout, sections
 from uavhsi.report.contents import Contents, StepFinding
 from uavhsi.report.flights import Calibration, read_calibration
-from uavhsi.report.gallery import Picture, pictures_of
+from uavhsi.report.gallery import Gallery
 from uavhsi.report.models import TraitModels, read_models
 from uavhsi.report.packing import columns_of, packed_json
 from uavhsi.report.plane import Plane
@@ -38,8 +37,6 @@ _ASSETS = Path(__file__).with_name("assets")
 _STYLES = ("leaflet/leaflet.css", "tabulator/tabulator_simple.min.css", "report.css")
 _LIBRARIES = ("leaflet/leaflet.js", "tabulator/tabulator.min.js", "chart.js/chart.umd.min.js")
 _SCRIPTS = ("common", "pixels", "legend", "map", "table", "charts", "main")
-#: The figures that lead their section, in this order.
-_FIRST_FIGURES = ("predictions", "scores", "target", "spectra", "samples")
 
 
 @dataclass(frozen=True)
@@ -78,8 +75,8 @@ def write_page(path: Path, contents: Contents) -> None:
 def _page(results: _Results, tables: dict[str, Any], room: int) -> bytes:
     contents = results.contents
     dates = list(contents.flights)
-    pictures = pictures_of(contents, int(_FIGURE_SHARE * room) if dates else room)
-    room -= sum(len(picture.source) for picture in pictures.values())
+    gallery = Gallery(contents, int(_FIGURE_SHARE * room) if dates else room)
+    room -= gallery.size
     maps = WebMaps([], [], [])
     study = tables | {"dates": dates, "colours": COLOURS}
     if results.plane:
@@ -108,8 +105,7 @@ def _page(results: _Results, tables: dict[str, Any], room: int) -> bytes:
         most_findings=_MOST_FINDINGS,
         layout=layout,
         sections=sections,
-        figures_in=partial(_figures_in, pictures),
-        pictures=pictures,
+        gallery=gallery,
         styles=_read_assets(_STYLES),
         libraries=_read_assets(_LIBRARIES),
         scripts=_read_assets([f"scripts/{name}.js" for name in _SCRIPTS]),
@@ -134,14 +130,6 @@ def _template() -> jinja2.Template:
 
 def _read_assets(names: Sequence[str]) -> str:
     return "\n".join((_ASSETS / name).read_text("utf-8") for name in names)
-
-
-def _figures_in(pictures: dict[Path, Picture], folder: Path) -> list[Picture]:
-    def rank(path: Path) -> int:
-        return [*_FIRST_FIGURES, path.stem].index(path.stem)
-
-    own = [path for path in pictures if path.parent == folder / layout.FIGURES]
-    return [pictures[path] for path in sorted(own, key=rank)]
 
 
 def _listed(findings: Sequence[StepFinding]) -> list[StepFinding]:

@@ -33,8 +33,7 @@ class Plots:
     shapes: Array
     #: The columns of results. ``plot``, ``trait`` and ``date`` are places in their lists.
     rows: pd.DataFrame
-    #: Those rows that were measured: ``trait``, ``date``, ``measured``, ``held_out``, and the
-    #: ``value``, ``lower`` and ``upper`` that were delivered.
+    #: Those rows that were measured, with the value that each gets when it is ``held_out``.
     held_out: pd.DataFrame
 
     def for_page(self) -> dict[str, Any]:

@@ -65,9 +65,8 @@ def delivered(deliveries: list[Delivery]) -> TextTable:
         "measured": ("Plots measured", count),
         "mean": ("Their mean", plain),
         "rmse": ("RMSE", plain),
-        "bias": ("Bias", lambda bias: f"{'+' if bias > 0 else ''}{significant(bias, 2)}"),
+        "bias": ("Bias", _signed),
         "r2": ("R²", hundredths),
-        "coverage": ("Within interval", percent),
         "valued": ("Plots with a value", plain),
         "mapped": ("Crop mapped", percent),
     }
@@ -76,6 +75,10 @@ def delivered(deliveries: list[Delivery]) -> TextTable:
     else:
         caption = "What is delivered. No plot was measured, so only the models' own scores check it"
     return text_table(caption, pd.DataFrame(rows), columns)
+
+
+def _signed(value: float) -> str:
+    return ("+" if value > 0 else "") + significant(value, 2)
 
 
 def model_summary(trait: TraitModels) -> list[str]:

@@ -1,14 +1,12 @@
 """One graded verdict, from the study's findings and stored numbers. No sentence is ever read."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binom
 
 from uavhsi.arrays import Ints
-from uavhsi.engine.intervals import COVERAGE
 from uavhsi.engine.metrics import score
 from uavhsi.engine.seasons import Reliability
 from uavhsi.errors import listing
@@ -21,6 +19,8 @@ from uavhsi.report.tables import significant
 
 _RANKS = {"problem": 0, "caution": 1, "note": 2}
 _OF_SEASON = ("season_not_sampled", "no_interval", "flight_not_sampled")
+#: The finding that counts statuses, however few. They are weighed here by their share.
+_STATUSES = "statuses"
 _OF_MAP = ("map_empty", "pixels_unlike_samples")
 
 # Each pair is the limit of a caution, and then that of a problem.
@@ -38,8 +38,6 @@ _FEWEST_PLOTS = 10
 _FEWEST_GROUPS = 30
 #: The share of plots with another status than ok that deserves a caution.
 _MANY_FLAGGED = 0.2
-#: How unlikely a coverage must be, if the intervals were right, to be called too low.
-_UNLIKELY = 0.01
 #: By how much of its RMSE a recipe must lose to PLSR, or of its R² within stages, to be told so.
 _CLEARLY_WORSE = 0.1
 _STAGE_GAP = 0.2
@@ -80,18 +78,10 @@ class Delivery:
 
     @property
     def scores(self) -> dict[str, float]:
-        """Of the held-out values against the measured ones. ``coverage`` is the intervals'."""
+        """Of the held-out values against the measured ones."""
         if self.held_out.empty:
             return {}
-        return score(self.held_out["measured"], self.held_out["held_out"]) | {
-            "coverage": self.covered.mean() if len(self.covered) else np.nan
-        }
-
-    @property
-    def covered(self) -> pd.Series:
-        """Whether each interval holds the measured value, once it is moved to the held-out one."""
-        own = self.held_out.dropna(subset="upper")
-        return (own["held_out"] - own["measured"]).abs() <= own["upper"] - own["value"]
+        return score(self.held_out["measured"], self.held_out["held_out"])
 
 
 @dataclass(frozen=True)
@@ -100,7 +90,7 @@ class Verdict:
     headline: str
     #: The worst first.
     points: list[Point]
-    deliveries: list[Delivery] = field(default_factory=list)
+    deliveries: list[Delivery]
 
 
 def verdict_of(
@@ -114,7 +104,7 @@ def verdict_of(
     for judge in (_of_season, _of_cover, _of_accuracy):
         points += [point for delivery in deliveries for point in judge(delivery)]
     points += [point for trait in traits for point in _of_model(trait)]
-    points += _of_findings(findings, points)
+    points += _of_findings([_with_trait(found, traits) for found in findings], points)
     points.sort(key=lambda point: _RANKS[point.severity])
     graded = [
         replace(each, grade=_worst([p for p in points if p.concerns(each.trait, each.date)]))
@@ -214,15 +204,18 @@ def _of_cover(delivery: Delivery) -> Iterator[Point]:
         return
     has_value = rows["value"].notna()
     flagged = rows["status"][rows["status"] != "ok"]
-    if delivery.reliability.status:
-        flagged = flagged[flagged != delivery.reliability.status]  # the season has its own point
-    statuses = listing([f"{number} {name}" for name, number in flagged.value_counts().items()], 4)
+    # The season has a point of its own.
+    flagged = flagged.str.removesuffix(delivery.reliability.status).str.removesuffix("; ")
+    flagged = flagged[flagged != ""]
+    statuses = listing(
+        [f"{number} as “{name}”" for name, number in flagged.value_counts().items()], 4
+    )
     severity = _below(has_value.mean(), _PLOTS_VALUED)
     if severity:
-        text = f"Only {has_value.sum()} of {len(rows)} plots have a value ({statuses})."
+        text = f"Only {has_value.sum()} of {len(rows)} plots have a value. The status flags {statuses}."
         yield Point(severity, text, *about)
     elif len(flagged):
-        text = f"Flagged plots: {len(flagged)} of {len(rows)} ({statuses})."
+        text = f"Of {len(rows)} plots, the status flags {statuses}."
         yield Point("caution" if len(flagged) > _MANY_FLAGGED * len(rows) else "note", text, *about)
 
 
@@ -250,10 +243,6 @@ def _of_accuracy(delivery: Delivery) -> Iterator[Point]:
         how = "no better than the date's mean" if severity == "problem" else "only roughly"
         text = f"The values tell this date's plots apart {how} (held-out R² {scores['r2']:.2f})."
         yield Point(severity, text, *about)
-    covered = delivery.covered
-    if len(covered) and binom.cdf(covered.sum(), len(covered), COVERAGE) < _UNLIKELY:
-        text = f"The 90% intervals hold only {covered.mean():.0%} of the measured plots."
-        yield Point("caution", text, *about)
 
 
 def _of_model(trait: TraitModels) -> Iterator[Point]:
@@ -315,12 +304,20 @@ def _of_other_seasons(trait: TraitModels) -> Iterator[str]:
     )
 
 
+def _with_trait(found: StepFinding, traits: Sequence[TraitModels]) -> StepFinding:
+    """A step that serves every trait says in the subject which one a finding is about."""
+    names = (trait.name for trait in traits if trait.model.target == found.finding.subject)
+    return replace(found, trait=found.trait or next(names, ""))
+
+
 def _of_findings(findings: Sequence[StepFinding], judged: list[Point]) -> list[Point]:
     """One that several steps repeat word for word is listed once, for all that they concern."""
     points: dict[str, Point] = {}
     for found in findings:
         finding = found.finding
-        if finding.severity == "note" or any(_restates(point, found) for point in judged):
+        if finding.severity == "note" or finding.kind == _STATUSES:
+            continue
+        if any(_restates(point, found) for point in judged):
             continue
         first = points.get(finding.text, Point(finding.severity, "", found.trait, found.flight))
         trait = found.trait if first.trait == found.trait else ""

@@ -20,7 +20,7 @@ class PlotTable {
     }));
     this.table = new Tabulator("#plot-table", {
       index: "number",
-      layout: "fitColumns",
+      layout: "fitDataFill",
       // Pages leave the wheel to the document, and what does not fit goes beneath its row.
       pagination: true,
       paginationSize: 10,
@@ -102,10 +102,10 @@ class PlotTable {
       },
       hozAlign: column.numeric ? "right" : "left",
       headerHozAlign: column.numeric ? "right" : "left",
-      headerWordWrap: true,
       variableHeight: true,
-      minWidth: column.name === "date" || column.name === "status" ? 100 : 82,
-      widthGrow: column.name === "status" ? 2 : 1,
+      resizable: false,
+      // A long name or status wraps, and leaves a phone room for the value.
+      maxWidth: isId ? 150 : 230,
       responsive: isId || column.name === "value" ? 0 : place,
     };
   }
