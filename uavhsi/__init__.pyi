@@ -29,7 +29,7 @@ from .estimators.hybrid.efast import sensitivity as sensitivity
 from .estimators.hybrid.local_ranges import local_ranges as local_ranges
 from .estimators.hybrid.regressor import simulated_model as simulated_model
 from .estimators.hybrid.simulation import simulate as simulate
-from .estimators.hybrid.simulation import sun_zenith as sun_zenith
+from .estimators.hybrid.sun import sun_zenith as sun_zenith
 from .estimators.regressors.auto import Auto as Auto
 from .estimators.regressors.ensembles import CatBoost as CatBoost
 from .estimators.regressors.ensembles import GradientBoosting as GradientBoosting

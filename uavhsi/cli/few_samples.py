@@ -1,4 +1,4 @@
-"""Commands for campaigns with few samples: simulation, sampling plans and combined models."""
+"""Commands for campaigns with few samples: sampling plans, other cameras and simulation."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -30,10 +30,8 @@ Sun = Annotated[
 def _pairs(texts: list[str] | None, example: str) -> dict[str, str]:
     if not all("=" in text for text in texts or ()):
         raise InputError(f"Write each as a name and a value, like {example}.")
-    return {
-        name.strip(): value.strip()
-        for name, _, value in (text.partition("=") for text in texts or ())
-    }
+    parts = (text.partition("=") for text in texts or ())
+    return {name.strip(): value.strip() for name, _, value in parts}
 
 
 def _ranges(texts: list[str] | None) -> dict[str, Any]:
@@ -47,7 +45,7 @@ def _ranges(texts: list[str] | None) -> dict[str, Any]:
 
 
 def _inputs(like: str) -> list[Any]:
-    from uavhsi.estimators.hybrid.simulation import is_table
+    from uavhsi.io.tables.table_or_cube import is_table
 
     return [like] if is_table(like) else uavhsi.open_flight(like).files
 
@@ -67,7 +65,7 @@ def simulate(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Write a spectra table of PROSAIL canopies in a sensor's bands."""
-    from uavhsi.estimators.hybrid.simulation import sun_over
+    from uavhsi.estimators.hybrid.sun import sun_over
 
     check_output(output, overwrite, [*_inputs(like), local])
     given: dict[str, Any] = {
@@ -78,18 +76,10 @@ def simulate(
     }
     if local:
         given["ranges"] = uavhsi.local_ranges(local, **given)
-        print(
-            " ".join(
-                f"--range {name}={low:.4g}:{high:.4g}"
-                for name, (low, high) in given["ranges"].items()
-            )
-        )
-    printing.wrote(
-        uavhsi.write_table(
-            uavhsi.simulate(like, n, noise=noise, **given), output, overwrite=overwrite
-        ),
-        f"{n} rows",
-    )
+        found = given["ranges"].items()
+        print(" ".join(f"--range {name}={low:.4g}:{high:.4g}" for name, (low, high) in found))
+    table = uavhsi.simulate(like, n, noise=noise, **given)
+    printing.wrote(uavhsi.write_table(table, output, overwrite=overwrite), f"{n} rows")
 
 
 def sensitivity(
@@ -104,14 +94,8 @@ def sensitivity(
     """Write and draw how much each PROSAIL parameter moves each band (EFAST)."""
     check_output(output / "sensitivity.csv", overwrite)
     found = uavhsi.sensitivity(like, crop=crop, ranges=_ranges(ranges), sun=sun, seed=seed)
-    printing.wrote(
-        uavhsi.save_results(
-            {"sensitivity": uavhsi.figures.sensitivity(found)},
-            output,
-            overwrite=overwrite,
-            inputs=[like],
-        )
-    )
+    results = {"sensitivity": uavhsi.figures.sensitivity(found)}
+    printing.wrote(uavhsi.save_results(results, output, overwrite=overwrite, inputs=[like]))
 
 
 def hybrid(
@@ -157,17 +141,16 @@ def propose(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Propose the most informative places for the field crew to sample."""
-    from uavhsi.estimators.hybrid.simulation import is_table
+    from uavhsi.io.tables.table_or_cube import is_table
 
-    source = (
-        uavhsi.stack_tables(*sources)
-        if is_table(sources[0])
-        else flight_of(sources, opening, calibrating)
-    )
-    paths = [
+    paths = list(dict.fromkeys([output, output.with_suffix(".csv")]))
+    for path in paths:
         check_output(path, overwrite, [*sources, plots, model])
-        for path in dict.fromkeys([output, output.with_suffix(".csv")])
-    ]
+    source: Any
+    if is_table(sources[0]):
+        source = uavhsi.stack_tables(*sources)
+    else:
+        source = flight_of(sources, opening, calibrating)
     found = uavhsi.propose_samples(
         source, count, plots=plots, mask=mask, apart=apart, crs=crs, seed=seed, model=model
     )
@@ -215,11 +198,8 @@ def combine(
     """Make one model from several by a formula, with their units converted."""
     terms = _pairs(term, "mass=mass.uavhsi")
     check_output(output, overwrite, terms.values())
-    printing.wrote(
-        uavhsi.combine(formula, terms, target=target, unit=unit, later=tuple(later or ())).save(
-            output, overwrite=overwrite
-        )
-    )
+    model = uavhsi.combine(formula, terms, target=target, unit=unit, later=tuple(later or ()))
+    printing.wrote(model.save(output, overwrite=overwrite))
 
 
 def uptake(
@@ -240,18 +220,17 @@ def uptake(
 ) -> None:
     """Fit and compare four models of maize's shoot phosphorus uptake."""
     check_output(output / "scores.csv", overwrite, [table, second])
-    print(
-        found := uavhsi.phosphorus_uptake(
-            table,
-            second=second,
-            columns=_pairs(column, "leaf_p=LPC"),
-            recipes=_pairs(recipe, "leaf_p=auto"),
-            mass_unit=mass_unit,
-            p_unit=p_unit,
-            group=group,
-            seed=seed,
-        )
+    found = uavhsi.phosphorus_uptake(
+        table,
+        second=second,
+        columns=_pairs(column, "leaf_p=LPC"),
+        recipes=_pairs(recipe, "leaf_p=auto"),
+        mass_unit=mass_unit,
+        p_unit=p_unit,
+        group=group,
+        seed=seed,
     )
+    print(found)
     printing.wrote(uavhsi.save_results(found, output, overwrite=overwrite, inputs=[table, second]))
 
 

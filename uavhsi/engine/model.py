@@ -290,6 +290,8 @@ class Model:
     def _is_other_camera(self, available: Floats, origin: Origin) -> bool:
         if any(origin.flight in season.flights for season in self.seasons):
             return False
+        if seasons.NO_CAMERA in self.seasons:
+            return True
         sensors = {sensor for season in self.seasons for sensor in season.sensors}
         if origin.sensor and sensors:
             return origin.sensor not in sensors

@@ -1,7 +1,7 @@
 """The seasons that a model has samples of, and whether a flight or a row belongs to one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from uavhsi.engine.intervals import HalfWidth
@@ -37,6 +37,8 @@ class Season:
 
 #: Stands for the seasons of a model that has samples of none, and matches no flight or date.
 NO_SEASON = Season(flights=("none",), dates=("none",))
+#: The same for a model that was carried over from another camera.
+NO_CAMERA = replace(NO_SEASON, sensors=("none",))
 
 
 class Origin(NamedTuple):

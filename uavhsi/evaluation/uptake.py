@@ -8,24 +8,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uavhsi.arrays import Ints
+from uavhsi.arrays import Floats, Ints
 from uavhsi.engine.affine import Affine
 from uavhsi.engine.model import Model
 from uavhsi.engine.operation import run
 from uavhsi.engine.plan import Steps
-from uavhsi.errors import InputError, notice, suggestion
+from uavhsi.errors import InputError, suggestion
+from uavhsi.estimators.folds import Split
 from uavhsi.estimators.step import Rows
+from uavhsi.findings import notice
 from uavhsi.io.tables import cells
 from uavhsi.io.tables.reading import Table
-from uavhsi.io.tables.spectra_tables import load_spectra
+from uavhsi.io.tables.spectra_tables import Spectra, load_spectra
 from uavhsi.parallel import in_parallel
 from uavhsi.training.fitting import model_steps, validation_folds
 from uavhsi.training.formulas import Term, constant, formula_steps, in_base_units
 from uavhsi.training.pipelines import fit_steps, operations_of, quiet_fitting
-from uavhsi.training.samples import load_samples
+from uavhsi.training.samples import Samples, load_samples
 from uavhsi.training.validation import validated
 
-TARGET, UNIT = "SPU", "kg/ha"
+TARGET = "SPU"
+UNIT = "kg/ha"
+_FOLDS = 5
 COLUMNS = tuple(f"{organ}_{what}" for organ in ("leaf", "stem", "grain") for what in ("mass", "p"))
 _ONE_DATE = "sg+fd+cos2d(asynchronous=5)+svr"
 #: Each part that is predicted from spectra, and its recipe.
@@ -36,7 +40,8 @@ RECIPES = {
     "straw_mass_two_dates": "two_trace+svr",
     "leaf_mass": "hybrid(leaf_biomass)",
 }
-_LEAF, _GRAIN = "leaf_mass*leaf_p", "grain_mass*grain_p"
+_LEAF = "leaf_mass*leaf_p"
+_GRAIN = "grain_mass*grain_p"
 _STEM = f"stem_start + stem_slope*{_LEAF}"
 FORMULAS = {
     "empirical_1": f"straw_mass*leaf_p + {_GRAIN}",
@@ -78,81 +83,97 @@ def phosphorus_uptake(
 ) -> Uptake:
     """Fit and compare the models of shoot phosphorus uptake (kg/ha). Needs the ``hybrid`` extra.
 
-    Args:
-        table: Spectra with each organ's dry mass and phosphorus concentration: ``leaf_mass``,
-            ``leaf_p``, ``stem_mass``, ``stem_p``, ``grain_mass`` and ``grain_p``.
-        second: The same samples at a later stage, which ``empirical_2`` needs.
-        columns: Other names for those columns, such as ``{"leaf_p": "LPC"}``.
-        recipes: Others for the parts: ``leaf_p``, ``leaf_mass``, ``grain_mass``, ``straw_mass``
-            and ``straw_mass_two_dates``.
+    Parameters
+    ----------
+    table : table
+        Spectra with each organ's dry mass and phosphorus concentration: ``leaf_mass``,
+        ``leaf_p``, ``stem_mass``, ``stem_p``, ``grain_mass`` and ``grain_p``.
+    second : table, optional
+        The same samples at a later stage, which ``empirical_2`` needs.
+    columns : dict, optional
+        Other names for those columns, such as ``{"leaf_p": "LPC"}``.
+    recipes : dict, optional
+        Others for the parts: ``leaf_p``, ``leaf_mass``, ``grain_mass``, ``straw_mass`` and
+        ``straw_mass_two_dates``.
+    mass_unit, p_unit : str
+        The units of the masses and of the concentrations.
+    group, seed
+        As in `train`.
+
+    Returns
+    -------
+    Uptake
+        Its ``models`` by name, their ``scores`` on shared folds, and the held-out ``predictions``.
+
+    Examples
+    --------
+    >>> table = uavhsi.simulate("sample_cubes/flight.hdr", 20)
+    >>> mass = table["leaf_biomass"] * 10
+    >>> table = table.assign(leaf_mass=mass, stem_mass=2 * mass, grain_mass=3 * mass)
+    >>> table = table.assign(leaf_p=table["cab"] / 15, stem_p=1.0, grain_p=3.0)
+    >>> quick = dict.fromkeys(["leaf_p", "leaf_mass", "grain_mass", "straw_mass"], "plsr")
+    >>> list(uavhsi.phosphorus_uptake(table, recipes=quick).models)
+    ['empirical_1', 'hybrid', 'combined']
     """
-    for given, known in ((columns or {}, COLUMNS), (recipes or {}, RECIPES)):
-        for name in set(given) - set(known):
-            raise InputError(f"There is no part '{name}'. {suggestion(name, known)}")
-    spectra, steps = (
-        load_spectra(table),
-        {name: model_steps(text, seed)[1] for name, text in {**RECIPES, **(recipes or {})}.items()},
-    )
-    organs = pd.DataFrame(
-        {name: spectra.numbers((columns or {}).get(name, name)) for name in COLUMNS}
-    )
-    factor = in_base_units(mass_unit) * in_base_units(p_unit) / in_base_units(UNIT)
-    if not factor.dimensionless:
-        raise InputError(f"{mass_unit} times {p_unit} is no mass for an area. Check the units.")
-    for organ in ("leaf", "stem", "grain"):
-        organs[organ] = organs[f"{organ}_mass"] * organs[f"{organ}_p"] * factor.magnitude
-    organs["straw_mass"] = organs["straw_mass_two_dates"] = (
-        organs["leaf_mass"] + organs["stem_mass"]
-    )
+    columns = columns or {}
+    recipes = recipes or {}
+    for given, known in ((columns, COLUMNS), (recipes, RECIPES)):
+        for name in given:
+            if name not in known:
+                raise InputError(f"There is no part '{name}'. {suggestion(name, known)}")
+    steps = {name: model_steps(text, seed)[1] for name, text in {**RECIPES, **recipes}.items()}
+    spectra = load_spectra(table)
+    organs = _organs(spectra, columns, mass_unit, p_unit)
     total = (organs["leaf"] + organs["stem"] + organs["grain"]).to_numpy()
-    fields = spectra.fields.drop(
-        columns=[name for name in spectra.fields if cells.key(name) == cells.key(TARGET)]
-    )
-    samples = load_samples(
-        replace(spectra, fields=fields.assign(**{TARGET: total})), TARGET, group, second
-    )
+    others = [name for name in spectra.fields if cells.key(name) != cells.key(TARGET)]
+    fields = spectra.fields[others].assign(**{TARGET: total})
+    samples = load_samples(replace(spectra, fields=fields), TARGET, group, second)
     if second is None:
-        notice("empirical_2 needs a second date, and is left out.")
+        notice("model_left_out", "empirical_2 needs a second date, and is left out.")
         del steps["straw_mass_two_dates"]
-    rows, splits = samples.rows, validation_folds(samples, 5, seed)
-    work = partial(
-        _fitted,
-        rows,
-        organs.iloc[samples.positions],
-        len(samples.dates[0]),
-        steps,
-        mass_unit,
-        p_unit,
-    )
+    splits = validation_folds(samples, _FOLDS, seed)
+    organs = organs.iloc[samples.positions]
+    work = partial(_fitted, samples.rows, organs, len(samples.dates[0]), steps, mass_unit, p_unit)
+    parts = [np.arange(len(samples)), *(train for train, _ in splits)]
     with quiet_fitting():
-        whole, *folds = in_parallel(
-            work, [np.arange(len(samples)), *(train for train, _ in splits)], "Training"
-        )
-    models, predictions = {}, []
+        whole, *folds = in_parallel(work, parts, "Training")
+    models = {}
+    predictions = []
     for name, fitted in whole.items():
         own = samples if name == "empirical_2" else replace(samples, dates=samples.dates[:1])
-        x, held_out = rows.x[:, : sum(map(len, own.dates))], np.empty(len(samples))
-        for fold, (_, test) in zip(folds, splits):
-            held_out[test] = run(fold[name], np.ascontiguousarray(x[test].T))[0]
-        models[name] = validated(
-            own, fitted, FORMULAS[name], seed, UNIT, splits, held_out, np.arange(len(own.dates[0]))
-        )
-        predictions.append(
-            pd.DataFrame(
-                {
-                    "recipe": name,
-                    "row": samples.positions + 1,
-                    "observed": rows.y,
-                    "predicted": held_out,
-                }
-            )
-        )
+        held_out = _held_out(own, splits, [fold[name] for fold in folds])
+        every = np.arange(len(own.dates[0]))
+        models[name] = validated(own, fitted, FORMULAS[name], seed, UNIT, splits, held_out, every)
+        rows = {"row": samples.positions + 1, "observed": samples.rows.y, "predicted": held_out}
+        predictions.append(pd.DataFrame({"recipe": name, **rows}))
     scores = pd.DataFrame([{"recipe": name, **model.scores} for name, model in models.items()])
     return Uptake(
         models,
         scores.sort_values("rmse", ignore_index=True),
         pd.concat(predictions, ignore_index=True),
     )
+
+
+def _organs(
+    spectra: Spectra, columns: Mapping[str, str], mass_unit: str, p_unit: str
+) -> pd.DataFrame:
+    """What was measured, with each organ's uptake and the straw's mass."""
+    organs = pd.DataFrame({name: spectra.numbers(columns.get(name, name)) for name in COLUMNS})
+    factor = in_base_units(mass_unit) * in_base_units(p_unit) / in_base_units(UNIT)
+    if not factor.dimensionless:
+        raise InputError(f"{mass_unit} times {p_unit} is no mass for an area. Check the units.")
+    for organ in ("leaf", "stem", "grain"):
+        organs[organ] = organs[f"{organ}_mass"] * organs[f"{organ}_p"] * factor.magnitude
+    straw = organs["leaf_mass"] + organs["stem_mass"]
+    return organs.assign(straw_mass=straw, straw_mass_two_dates=straw)
+
+
+def _held_out(samples: Samples, splits: list[Split], folds: list[Steps]) -> Floats:
+    x = samples.rows.x[:, : sum(map(len, samples.dates))]
+    found = np.empty(len(samples))
+    for steps, (_, test) in zip(folds, splits):
+        found[test] = run(steps, np.ascontiguousarray(x[test].T))[0]
+    return found
 
 
 def _fitted(
@@ -165,7 +186,9 @@ def _fitted(
     train: Ints,
 ) -> dict[str, Steps]:
     """Every formula, with all its parts learnt from the training rows."""
-    rows, organs, terms = rows.take(train), organs.iloc[train], {}
+    rows = rows.take(train)
+    organs = organs.iloc[train]
+    terms = {}
     for name, steps in recipes.items():
         own = rows if name.endswith("two_dates") else rows.columns(np.arange(bands))
         fitted = fit_steps(steps, own._replace(y=organs[name].to_numpy()))

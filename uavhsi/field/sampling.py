@@ -11,13 +11,13 @@ from uavhsi.cube.flight import Flight
 from uavhsi.engine.model import Model, load_model
 from uavhsi.engine.plan import Program
 from uavhsi.errors import InputError, WavelengthError
-from uavhsi.estimators.hybrid.simulation import is_table
 from uavhsi.estimators.regressors.landmarks import squared_distances
 from uavhsi.field.extraction import extract
 from uavhsi.io.tables import cells
 from uavhsi.io.tables.places import coordinate_columns, read_places, stated_shapes
 from uavhsi.io.tables.reading import Table
 from uavhsi.io.tables.spectra_tables import Spectra, load_spectra, widths_column
+from uavhsi.io.tables.table_or_cube import is_table
 from uavhsi.training.carrying import carried_model
 
 #: More candidates hardly improve the choice, and the work grows with their square.

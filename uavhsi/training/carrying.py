@@ -13,11 +13,11 @@ from uavhsi.cube.arrays import as_flight
 from uavhsi.engine.filters import convolution, covered, describe_bands
 from uavhsi.engine.model import SUFFIX, Model, load_model
 from uavhsi.engine.multispectral import is_multispectral
-from uavhsi.engine.seasons import NO_SEASON
+from uavhsi.engine.seasons import NO_CAMERA
 from uavhsi.errors import InputError, UavhsiError, WavelengthError
-from uavhsi.estimators.hybrid.simulation import is_table
 from uavhsi.findings import notice
 from uavhsi.io.tables.spectra_tables import JOINS, WIDTHS, Spectra, load_spectra, widths_column
+from uavhsi.io.tables.table_or_cube import is_table
 from uavhsi.io.tables.wavelength_lists import Wavelengths, Widths, stated_bands
 from uavhsi.training.fitting import fit_recipe
 from uavhsi.wavelengths import SAME_BAND
@@ -205,7 +205,7 @@ def carried_model(model: Model, bands: Bands | Spectra) -> Model:
         refitted,
         validation=f"{refitted.validation.partition(',')[0]} on spectra from another camera",
         kept_samples=replace(refitted.kept_samples, season=model.kept_samples.season),
-        seasons=(NO_SEASON,),
+        seasons=(NO_CAMERA,),
         values=model.values,
         mask=model.mask,
         sample_area=model.sample_area,

@@ -95,11 +95,6 @@ def fit_recipe(
     return Training(model, fitted, samples, splits, fold_steps, held_out)
 
 
-def train_with_steps(*arguments: Any, **options: Any) -> tuple[Model, list[Step]]:
-    training = fit_recipe(*arguments, **options)
-    return training.model, training.steps
-
-
 def check_basis(basis: str) -> None:
     if basis not in BASES:
         raise InputError(f"The basis must be leaf or ground, not '{basis}'.")

@@ -1,5 +1,6 @@
 """A model that learns from PROSAIL, and needs only a few samples to learn the target's units."""
 
+import math
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
@@ -9,7 +10,7 @@ import numpy as np
 
 from uavhsi.arrays import Floats
 from uavhsi.engine.affine import Affine
-from uavhsi.engine.filters import covered
+from uavhsi.engine.expressions import computable
 from uavhsi.engine.model import Model
 from uavhsi.engine.normalising import Reciprocal
 from uavhsi.engine.operation import Operation, run
@@ -22,8 +23,7 @@ from uavhsi.estimators.hybrid.simulation import (
     Ranges,
     Simulator,
     noisy,
-    sensor_of,
-    sun_over,
+    simulator_like,
     within_prosail,
 )
 from uavhsi.estimators.regressors.matern import fit_process, group_errors
@@ -31,10 +31,24 @@ from uavhsi.estimators.regressors.regressor import Regressor
 from uavhsi.estimators.step import Rows, estimator
 from uavhsi.io.levels import kind_of_values
 
-_COMPONENTS, _COPIES = 16, 4
-#: The errors that simulations are given: of the overall gain, of its slow bends, and an offset.
-_GAIN, _BEND, _OFFSET = 0.07, 0.015, 0.0015
-_NOISE, _FLOOR = (0.003, 0.015), 0.005
+#: The principal components that are kept, and the noisy copies of each canopy that find them.
+_COMPONENTS = 16
+_COPIES = 4
+#: The errors that simulations are given: of the gain and its three slowest bends, as logarithms;
+_GAINS = (0.07, 0.015, 0.0075, 0.005)
+#: of the offset, as reflectance; and the range of the noise, as a share of the signal.
+_OFFSET = 0.0015
+_NOISE = (0.003, 0.015)
+#: Reflectance is raised to this before its logarithm is taken.
+_FLOOR = 0.005
+#: A derivative or SNV leaves half of all values negative, and reflectance fewer than this share.
+_MOST_NEGATIVE = 0.1
+#: NRBO-AL asks for a tenth of the samples, but no fewer than this.
+_FEWEST_ASKED = 10
+#: How much the components may correct the line, and how likely each amount is beforehand.
+_CORRECTIONS = {0: 3, 0.3: 1, 3: 1, 30: 1, 300: 1}
+#: A variance so wide that the line's slope and level are free.
+_FREE = 1e4
 #: Folds would otherwise each start on the same simulations before any had finished.
 _one_at_a_time = threading.Lock()
 
@@ -51,32 +65,33 @@ class Library(NamedTuple):
 
 @lru_cache(maxsize=8)
 def _library(simulator: Simulator, trait: str, count: int, seed: int | None) -> Library:
-    random, centres = np.random.default_rng(seed), np.array(simulator.wavelengths)
+    random = np.random.default_rng(seed)
     unit = simulator.draw(count, random)
-    clean, labels = (
-        np.tile(simulator.spectra(unit), (_COPIES, 1)),
-        simulator.parameters(unit)[trait].to_numpy(),
-    )
-    bends = np.cos(np.outer(np.arange(4), np.pi * (centres - centres[0]) / np.ptp(centres)))
-    gains = np.exp(random.normal(0, [_GAIN, _BEND, _BEND / 2, _BEND / 3], (len(clean), 4)) @ bends)
-    seen = noisy(
-        clean * gains + random.normal(0, _OFFSET, (len(clean), 1)),
-        random.uniform(*_NOISE, (len(clean), 1)),
-        random,
-    )
+    labels = simulator.parameters(unit)[trait].to_numpy()
+    clean = np.tile(simulator.spectra(unit), (_COPIES, 1))
+    seen = _through_a_sensor(clean, np.array(simulator.wavelengths), random)
     logs = Reciprocal(True, _FLOOR)
     x = logs(np.ascontiguousarray(seen.T)).T
-    _, sizes, axes = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)
+    mean = x.mean(axis=0)
+    _, sizes, axes = np.linalg.svd(x - mean, full_matrices=False)
     matrix = axes[:_COMPONENTS] / np.sqrt(sizes[:_COMPONENTS, None] * sizes[0] / len(x))
-    scores = (x[:count] - x.mean(axis=0)) @ matrix.T
-    return Library(
-        (logs, Affine.of(matrix, -matrix @ x.mean(axis=0))), scores, labels, _learnt(scores, labels)
-    )
+    scores = (x[:count] - mean) @ matrix.T
+    front = (logs, Affine.of(matrix, -matrix @ mean))
+    return Library(front, scores, labels, _learnt(scores, labels))
+
+
+def _through_a_sensor(clean: Floats, centres: Floats, random: np.random.Generator) -> Floats:
+    along = (centres - centres[0]) / np.ptp(centres)
+    bends = np.cos(np.outer(np.arange(len(_GAINS)), np.pi * along))
+    gains = np.exp(random.normal(0, _GAINS, (len(clean), len(_GAINS))) @ bends)
+    offsets = random.normal(0, _OFFSET, (len(clean), 1))
+    return noisy(clean * gains + offsets, random.uniform(*_NOISE, (len(clean), 1)), random)
 
 
 def _learnt(scores: Floats, labels: Floats) -> Steps:
-    process = fit_process(scores - scores.mean(axis=0), labels, np.arange(len(labels)), _COMPONENTS)
-    return Affine.scale(process.gains, -scores.mean(axis=0) * process.gains), process.head
+    mean = scores.mean(axis=0)
+    process = fit_process(scores - mean, labels, np.arange(len(labels)), _COMPONENTS)
+    return Affine.scale(process.gains, -mean * process.gains), process.head
 
 
 def library(simulator: Simulator, trait: str, count: int, seed: int | None) -> Library:
@@ -88,15 +103,36 @@ def library(simulator: Simulator, trait: str, count: int, seed: int | None) -> L
 
 @estimator
 class Hybrid(Regressor):
-    """A Gaussian process on simulated canopies estimates `trait`. The samples convert that to the
-    target, and correct it further if that helps on samples left out. Needs the ``hybrid`` extra.
+    """A model that learns from simulated canopies, and from a few samples the target's units.
 
-    Args:
-        trait: What the target is closest to: ``cab``, ``lai``, ``leaf_biomass`` or
-            ``canopy_chlorophyll``. `crop`, `ranges` and `sun` are those of `simulate`.
-        screening: ``nrbo`` trains only on simulations that NRBO-AL keeps; ``random`` does the
-            same from randomly chosen samples; ``none`` uses them all.
-        local: First narrow the ranges to the training spectra.
+    A Gaussian process on PROSAIL estimates `trait`. The samples convert that to the target, and
+    correct it further if that helps on samples left out. Needs the ``hybrid`` extra.
+
+    Parameters
+    ----------
+    trait : {"cab", "lai", "leaf_biomass", "canopy_chlorophyll"}
+        What the target is closest to.
+    crop, ranges
+        As in `simulate`.
+    sun : float
+        The sun's zenith angle in degrees.
+    simulations : int
+        The number of simulated canopies.
+    screening : {"none", "nrbo", "random"}
+        ``nrbo`` trains only on the simulations that NRBO-AL keeps. ``random`` does the same from
+        randomly chosen samples.
+    local : bool
+        First narrow the ranges to the training spectra.
+    random_state : int
+        Decides the simulations.
+
+    Examples
+    --------
+    >>> table = uavhsi.simulate("sample_cubes/flight.hdr", 12)
+    >>> spectra = uavhsi.bands_of(table)
+    >>> model = uavhsi.recipe("hybrid(cab, simulations=200)").fit(spectra, table["cab"])
+    >>> model.predict(spectra).shape
+    (12,)
     """
 
     trait: str = "cab"
@@ -109,9 +145,9 @@ class Hybrid(Regressor):
     random_state: int | None = 0
 
     def _head(self, rows: Rows) -> Sequence[Operation]:
-        centres, angles = rows.features.axis(self, True), (self.number("sun", 0, 85), 0.0, 0.0)
-        # A derivative or SNV leaves half of all values negative.
-        if kind_of_values(rows.x) != "reflectance" or np.mean(rows.x < 0) > 0.1:
+        centres = rows.features.axis(self, True)
+        angles = (self.number("sun", 0, 85), 0.0, 0.0)
+        if kind_of_values(rows.x) != "reflectance" or np.mean(rows.x < 0) > _MOST_NEGATIVE:
             raise RecipeError(
                 "hybrid needs reflectance. Put only steps such as trim, crop, drop and sg "
                 "before it."
@@ -121,53 +157,56 @@ class Hybrid(Regressor):
         if self.local:
             self.ranges_ = narrowed(simulator, rows.x[:, inside], self.random_state or 0)
             simulator = Simulator.of(centres, None, self.crop, self.ranges_, angles)
-        known = library(
-            simulator, self.trait, self.whole("simulations", 200, 10_000), self.random_state
-        )
-        scores, head = run(known.front, np.ascontiguousarray(rows.x.T[inside])), known.head
+        count = self.whole("simulations", 200, 10_000)
+        known = library(simulator, self.trait, count, self.random_state)
+        scores = run(known.front, np.ascontiguousarray(rows.x.T[inside]))
+        head = known.head
         if self.screening and self.choice("screening", "nrbo", "random", "none") != "none":
-            count, random = (
-                min(max(10, -(-len(rows.y) // 10)), len(rows.y)),
-                np.random.default_rng(self.random_state),
-            )
-            chosen = (
-                farthest_first(scores.T, count)
-                if self.screening == "nrbo"
-                else random.permutation(len(rows.y))[:count].tolist()
-            )
-            labels = np.polyval(np.polyfit(run(head, scores)[0], rows.y, 1), known.labels)
-            kept = screened(known.scores, labels, scores.T, rows.y, chosen, self.random_state)
-            head, self.tuned_["simulations_kept"] = (
-                _learnt(known.scores[kept], known.labels[kept]),
-                len(kept),
-            )
+            head = self._screened_head(known, scores, rows.y)
         both = Branches((head, ()))
         return [
             Affine.take(inside, len(centres)),
             *known.front,
             both,
-            self._adapter(both(scores).T, rows),
+            _adapter(both(scores).T, rows),
         ]
 
-    def _adapter(self, x: Floats, rows: Rows) -> Affine:
-        """A line on the estimate, plus a ridge regression on the components, averaged over
-        penalties by how well each predicts the groups left out."""
-        centred, y = x - x.mean(axis=0), rows.y - rows.y.mean()
-        groups = np.unique(rows.groups, return_inverse=True)[1]
-        groups = groups if groups.max() > 2 else np.arange(len(y))
-        spreads = (
-            np.array([centred[:, 0].var(), *[centred[:, 1:].var(axis=0).sum()] * (x.shape[1] - 1)])
-            + 1e-30
-        )
-        solutions, errors = [], []
-        for trust in (0, 0.3, 3, 30, 300):
-            prior = np.r_[1e4, np.full(x.shape[1] - 1, trust)] / spreads
-            inverse = np.linalg.inv((centred * prior) @ centred.T + 1e4 + np.eye(len(y)))
-            solutions.append(prior * (centred.T @ inverse @ y))
-            errors.append(np.mean(group_errors(inverse, y, groups) ** 2) + 1e-300)
-        belief = (np.array(errors) / min(errors)) ** (-(groups.max() + 1) / 4) * [3, 1, 1, 1, 1]
-        weights = belief @ np.array(solutions) / belief.sum()
-        return Affine.of([weights], rows.y.mean() - weights @ x.mean(axis=0))
+    def _screened_head(self, known: Library, scores: Floats, y: Floats) -> Steps:
+        count = min(max(_FEWEST_ASKED, math.ceil(len(y) / 10)), len(y))
+        if self.screening == "nrbo":
+            chosen = farthest_first(scores.T, count)
+        else:
+            chosen = np.random.default_rng(self.random_state).permutation(len(y))[:count].tolist()
+        labels = np.polyval(np.polyfit(run(known.head, scores)[0], y, 1), known.labels)
+        kept = screened(known.scores, labels, scores.T, y, chosen, self.random_state)
+        self.tuned_["simulations_kept"] = len(kept)
+        return _learnt(known.scores[kept], known.labels[kept])
+
+
+def _adapter(x: Floats, rows: Rows) -> Affine:
+    """A line on the estimate, which is the first column, plus a ridge regression on the others.
+
+    It is averaged over penalties, by how well each predicts the groups that are left out.
+    """
+    centred = x - x.mean(axis=0)
+    y = rows.y - rows.y.mean()
+    groups = np.unique(rows.groups, return_inverse=True)[1]
+    if groups.max() < 3:
+        groups = np.arange(len(y))
+    variances = centred.var(axis=0) + 1e-30
+    solutions = []
+    errors = []
+    for correction in _CORRECTIONS:
+        prior = np.full(x.shape[1], correction / variances[1:].sum())
+        prior[0] = _FREE / variances[0]
+        inverse = np.linalg.inv((centred * prior) @ centred.T + _FREE + np.eye(len(y)))
+        solutions.append(prior * (centred.T @ inverse @ y))
+        errors.append(np.mean(group_errors(inverse, y, groups) ** 2) + 1e-300)
+    # Held-out errors overlap, so they count as half as many independent ones.
+    belief = (np.array(errors) / min(errors)) ** (-(groups.max() + 1) / 4)
+    belief *= list(_CORRECTIONS.values())
+    weights = belief @ np.array(solutions) / belief.sum()
+    return Affine.of([weights], rows.y.mean() - weights @ x.mean(axis=0))
 
 
 def simulated_model(
@@ -179,23 +218,39 @@ def simulated_model(
     sun: float | str = 30.0,
     seed: int = 0,
 ) -> Model:
-    """A model from simulations alone, in the trait's own units, and marked as not validated.
+    """Make a model from simulations alone. Needs the ``hybrid`` extra.
 
-    The arguments are those of `simulate`. It maps only vegetation, by a mask on NDVI.
+    It is in the trait's own units, has no intervals, and says that it is not validated. It maps
+    only vegetation, by a mask on NDVI.
+
+    Parameters
+    ----------
+    like : cube or table
+        Whose bands to take.
+    trait : {"cab", "lai", "leaf_biomass", "canopy_chlorophyll"}
+        What to predict.
+    crop, ranges, sun, seed
+        As in `simulate`.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> uavhsi.simulated_model("sample_cubes/flight.hdr", "lai").unit
+    'm²/m²'
     """
-    simulator = Simulator.of(*sensor_of(like), crop, ranges, (sun_over(like, sun), 0.0, 0.0))
-    known, centres = (
-        library(simulator, trait, Hybrid.simulations, seed),
-        np.array(simulator.wavelengths),
-    )
-    plan = Plan(
-        (Input(DATES[0], centres),), (*known.front, *known.head), (Output(trait, TRAITS[trait]),)
-    )
-    mask = "NDVI>0.3" if covered(centres, np.array([670.0, 800.0])).all() else ""
+    simulator = simulator_like(like, crop, ranges, sun)
+    known = library(simulator, trait, Hybrid.simulations, seed)
+    centres = np.array(simulator.wavelengths)
+    source = Input(DATES[0], centres, np.array(simulator.fwhm) if simulator.fwhm else None)
+    plan = Plan((source,), (*known.front, *known.head), (Output(trait, TRAITS[trait]),))
+    mask = "NDVI>0.3" if computable("NDVI", centres) else ""
     return Model(
         plan,
         f"hybrid(trait={trait},crop={crop})",
-        seed,
+        int(seed),
         centres,
         validation="not validated: it was trained on simulated spectra alone",
         mask=mask,

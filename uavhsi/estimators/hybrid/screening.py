@@ -6,7 +6,14 @@ from uavhsi.arrays import Floats, Ints
 from uavhsi.estimators.hybrid.optimisers import nrbo
 from uavhsi.estimators.regressors.landmarks import squared_distances
 
+#: A screen keeps at least so many simulations, and at least this share.
 _FEWEST_KEPT = 100
+_LEAST_SHARE = 0.02
+#: A few samples can be regressed on only so many components.
+_MOST_COMPONENTS = 5
+#: Two shares need only a small search.
+_POPULATION = 8
+_TURNS = 10
 
 
 def farthest_first(x: Floats, count: int) -> list[int]:
@@ -39,16 +46,14 @@ def screened(
     the `chosen` samples. NRBO sets both shares, by the error on each chosen sample left out.
     """
     by_distance = np.argsort(squared_distances(simulated, measured).min(axis=1))
-    components = max(1, min(5, len(chosen) - 3))
+    components = max(1, min(_MOST_COMPONENTS, len(chosen) - 3))
 
     def disagreement(known: list[int]) -> Floats:
-        return np.abs(
-            _regression(measured[known, :components], y[known], simulated[by_distance, :components])
-            - labels[by_distance]
-        )
+        at = simulated[by_distance, :components]
+        return np.abs(_regression(measured[known, :components], y[known], at) - labels[by_distance])
 
     def kept(shares: Floats, gaps: Floats) -> Ints:
-        near, agreeing = 0.02 + 0.98 * shares
+        near, agreeing = _LEAST_SHARE + (1 - _LEAST_SHARE) * shares
         count = max(_FEWEST_KEPT, round(near * len(gaps)))
         return by_distance[np.argsort(gaps[:count])[: max(_FEWEST_KEPT, round(agreeing * count))]]
 
@@ -61,4 +66,4 @@ def screened(
             for row, rows in subsets.items()
         )
 
-    return np.sort(kept(nrbo(cost, 2, 8, 10, seed), disagreement(chosen)))
+    return np.sort(kept(nrbo(cost, 2, _POPULATION, _TURNS, seed), disagreement(chosen)))

@@ -1,7 +1,5 @@
 """Canopy spectra from PROSPECT-5B and 4SAIL, in a sensor's bands."""
 
-import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -10,12 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uavhsi.arrays import Floats
+from uavhsi.arrays import Bools, Floats
 from uavhsi.cube.arrays import as_flight
 from uavhsi.engine.filters import convolution
-from uavhsi.errors import InputError, WavelengthError, need, notice, suggestion
-from uavhsi.io.tables.reading import SPREADSHEETS, source_file
-from uavhsi.io.tables.spectra_tables import ORIGIN, Spectra, load_spectra
+from uavhsi.engine.multispectral import is_multispectral
+from uavhsi.errors import InputError, WavelengthError, need, suggestion
+from uavhsi.estimators.hybrid.sun import sun_over
+from uavhsi.findings import notice
+from uavhsi.io.cameras import camera_with, widths_at
+from uavhsi.io.tables.spectra_tables import ORIGIN, Spectra, load_spectra, widths_column
+from uavhsi.io.tables.table_or_cube import is_table
 from uavhsi.parallel import in_parallel
 from uavhsi.wavelengths import describe_range
 
@@ -58,6 +60,13 @@ TRAITS = {
 MAX_SIMULATIONS = 1_000_000
 
 _NANOMETRES = np.arange(400.0, 2501)
+#: The sun and the view may be up to so many degrees from the zenith.
+_LOWEST = 85
+#: So many canopies are simulated in one task.
+_BATCH = 200
+#: Noise is a share of the signal, but no less than at this reflectance.
+_DARKEST = 0.1
+#: What PROSAIL can be asked for at all.
 _LIMITS = {
     "n": (1, 4),
     "cab": (0, 200),
@@ -107,35 +116,24 @@ class Simulator:
         ranges: Ranges | None,
         angles: tuple[float, float, float],
     ) -> "Simulator":
-        if crop not in CROPS:
-            raise InputError(f"There is no crop '{crop}'. {suggestion(str(crop), CROPS)}")
-        bounds = dict(CROPS[crop])
-        for name, given in (ranges or {}).items():
-            if name.lower() not in bounds:
-                raise InputError(f"PROSAIL has no parameter '{name}'. {suggestion(name, bounds)}")
-            ends, (least, most) = np.ravel(given), _LIMITS[name.lower()]
-            if (
-                ends.dtype.kind not in "if"
-                or len(ends) not in (1, 2)
-                or not least <= ends[0] <= ends[-1] <= most
-            ):
-                raise InputError(
-                    f"The range of {name} must be one or two ascending numbers from {least} "
-                    f"to {most}."
-                )
-            bounds[name.lower()] = float(ends[0]), float(ends[-1])
-        if not (0 <= angles[0] < 85 and 0 <= angles[1] < 85):
+        if not (0 <= angles[0] < _LOWEST and 0 <= angles[1] < _LOWEST):
             raise InputError(
-                f"Zenith angles must lie from 0 to 85 degrees, not {angles[0]:g} and {angles[1]:g}."
+                f"Zenith angles must lie from 0 to {_LOWEST} degrees, not {angles[0]:g} and "
+                f"{angles[1]:g}."
             )
-        if not (inside := within_prosail(centres)).all():
+        inside = within_prosail(centres)
+        if not inside.all():
             notice(
-                f"PROSAIL covers 400–2500 nm, so {describe_range(centres[~inside])} are left out."
+                "bands_left_out",
+                f"PROSAIL covers 400–2500 nm, so {describe_range(centres[~inside])} are left out.",
+                bands=np.sum(~inside),
             )
         if inside.sum() < 3:
             raise WavelengthError("PROSAIL needs at least three bands within 400–2500 nm.")
+        if fwhm is None and is_multispectral(centres):
+            fwhm = _broad_widths(centres)
         return cls(
-            tuple((name, *ends) for name, ends in bounds.items()),
+            tuple((name, *ends) for name, ends in _bounds(crop, ranges).items()),
             angles,
             tuple(centres[inside]),
             None if fwhm is None else tuple(fwhm[inside]),
@@ -143,13 +141,9 @@ class Simulator:
 
     @cached_property
     def _response(self) -> Any:
-        return convolution(
-            _NANOMETRES,
-            np.array(self.wavelengths),
-            None if self.fwhm is None else np.array(self.fwhm),
-            "The sensor",
-            "PROSAIL",
-        ).matrix
+        widths = None if self.fwhm is None else np.array(self.fwhm)
+        centres = np.array(self.wavelengths)
+        return convolution(_NANOMETRES, centres, widths, "The sensor", "PROSAIL").matrix
 
     def parameters(self, unit: Floats) -> pd.DataFrame:
         names, low, high = zip(*self.ranges)
@@ -160,86 +154,65 @@ class Simulator:
         )
 
     def spectrum(self, unit: Floats) -> Floats:
-        return self._response @ prosail(
-            {name: low + at * (high - low) for (name, low, high), at in zip(self.ranges, unit)},
-            self.angles,
-        )
+        values = {name: low + at * (high - low) for (name, low, high), at in zip(self.ranges, unit)}
+        return self._response @ prosail(values, self.angles)
 
     def spectra(self, unit: Floats) -> Floats:
-        batches = np.array_split(unit, len(unit) // 200 + 1)
-        return np.vstack(
-            list(in_parallel(partial(np.apply_along_axis, self.spectrum, 1), batches, "Simulating"))
-        )
+        batches = np.array_split(unit, len(unit) // _BATCH + 1)
+        work = partial(np.apply_along_axis, self.spectrum, 1)
+        return np.vstack(list(in_parallel(work, batches, "Simulating")))
 
     def draw(self, count: int, random: np.random.Generator) -> Floats:
         """A Latin hypercube, which covers each range evenly."""
-        return (
-            random.permuted(np.tile(np.arange(count), (len(self.ranges), 1)), axis=1).T
-            + random.random((count, len(self.ranges)))
-        ) / count
+        from scipy.stats.qmc import LatinHypercube  # slow to import
+
+        return LatinHypercube(len(self.ranges), rng=random).random(count)
 
 
-def within_prosail(centres: Floats) -> np.ndarray:
-    return (centres >= 400) & (centres <= 2500)
-
-
-def is_table(source: Any) -> bool:
-    file = source_file(source) if isinstance(source, str | os.PathLike) else None
-    return isinstance(source, pd.DataFrame) or (
-        file is not None and file.suffix.lower() in (".csv", ".tsv", ".txt", *SPREADSHEETS)
-    )
-
-
-def sensor_of(like: Any) -> tuple[Floats, Floats | None]:
-    if is_table(like):
-        return load_spectra(like).wavelengths, None
-    flight = as_flight(like)
-    return flight.wavelengths, flight.fwhm
-
-
-def sun_zenith(time: str, longitude: float, latitude: float) -> float:
-    """Degrees, good to about one, at a time with its UTC offset: ``2024-06-20T11:30+02:00``."""
-    try:
-        days = (pd.Timestamp(time) - pd.Timestamp("2000-01-01T12:00Z")) / pd.Timedelta(days=1)
-    except (TypeError, ValueError):
-        raise InputError(
-            f"Write the time with its UTC offset, like 2024-06-20T11:30+02:00, not '{time}'."
-        ) from None
-    anomaly, tilt = np.radians(357.53 + 0.9856003 * days), np.radians(23.44)
-    along = np.radians(280.46 + 0.9856474 * days + 1.915 * np.sin(anomaly))
-    declination, ascension = (
-        np.arcsin(np.sin(tilt) * np.sin(along)),
-        np.arctan2(np.cos(tilt) * np.sin(along), np.cos(along)),
-    )
-    hour, place = (
-        np.radians(280.46 + 360.9856474 * days + longitude) - ascension,
-        np.radians(latitude),
-    )
-    return float(
-        np.degrees(
-            np.arccos(
-                np.sin(place) * np.sin(declination)
-                + np.cos(place) * np.cos(declination) * np.cos(hour)
+def _bounds(crop: str, ranges: Ranges | None) -> dict[str, tuple[float, float]]:
+    if crop not in CROPS:
+        raise InputError(f"There is no crop '{crop}'. {suggestion(str(crop), CROPS)}")
+    bounds = dict(CROPS[crop])
+    for name, given in (ranges or {}).items():
+        if name.lower() not in bounds:
+            raise InputError(f"PROSAIL has no parameter '{name}'. {suggestion(name, bounds)}")
+        ends = np.ravel(given)
+        least, most = _LIMITS[name.lower()]
+        are_numbers = ends.dtype.kind in "if" and len(ends) in (1, 2)
+        if not (are_numbers and least <= ends[0] <= ends[-1] <= most):
+            raise InputError(
+                f"The range of {name} must be one or two ascending numbers from {least} to {most}."
             )
-        )
-    )
+        bounds[name.lower()] = (float(ends[0]), float(ends[-1]))
+    return bounds
 
 
-def sun_over(like: Any, sun: float | str) -> float:
-    """The zenith angle itself, or that of a time at the centre of a cube."""
-    if re.fullmatch(r"-?[\d.]+", str(sun)):
-        return float(sun)
-    if is_table(like) or (grid := as_flight(like).grid).crs is None:
-        raise InputError(
-            "A time gives the sun's angle only over a georeferenced cube. Give the zenith "
-            "angle in degrees."
-        )
-    from rasterio.warp import transform
+def _broad_widths(centres: Floats) -> Floats:
+    """Those of the multispectral camera that has these centres. Their spacing says nothing."""
+    camera = camera_with(centres)
+    widths = None if camera is None else widths_at(camera, centres)
+    if widths is not None:
+        return widths
+    notice("widths_unknown", "The bands' widths are not stated, so they are simulated as narrow.")
+    return np.zeros(len(centres))
 
-    (longitude,), (latitude,) = transform(
-        grid.crs, "EPSG:4326", *np.mean(grid.corners(), axis=1)[:, None]
-    )
-    return sun_zenith(str(sun), longitude, latitude)
+
+def within_prosail(centres: Floats) -> Bools:
+    return (centres >= _NANOMETRES[0]) & (centres <= _NANOMETRES[-1])
+
+
+def simulator_like(
+    like: Any,
+    crop: str,
+    ranges: Ranges | None,
+    sun: float | str,
+    view: float = 0,
+    azimuth: float = 0,
+) -> Simulator:
+    """For the bands of a cube or a spectra table."""
+    sensor = load_spectra(like) if is_table(like) else as_flight(like)
+    angles = (sun_over(like, sun), view, azimuth)
+    return Simulator.of(sensor.wavelengths, sensor.fwhm, crop, ranges, angles)
 
 
 def simulate(
@@ -254,35 +227,57 @@ def simulate(
     noise: float = 0.01,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """A spectra table of PROSAIL-5B canopies with their parameters. Needs the ``hybrid`` extra.
+    """Make a spectra table of simulated PROSAIL-5B canopies. Needs the ``hybrid`` extra.
 
-    Args:
-        like: The cube or spectra table whose bands to take.
-        crop: ``maize`` or ``wheat``: the ranges to draw from.
-        ranges: Others for some parameters, such as ``{"lai": (1, 5), "n": 1.5}``.
-        sun: The sun's zenith angle in degrees, or the time of the flight with its UTC offset.
-        view, azimuth: The view's zenith angle, and its azimuth from the sun's.
-        noise: Each value's error, as a share of it; a tenth as much is added regardless of it.
+    Parameters
+    ----------
+    like : cube or table
+        Whose bands to take.
+    n : int
+        The number of canopies.
+    crop : {"maize", "wheat"}
+        The customary ranges to draw from.
+    ranges : dict, optional
+        Others for some parameters, such as ``{"lai": (1, 5), "n": 1.5}``.
+    sun : float or str
+        The sun's zenith angle in degrees, or the time of the flight in ISO 8601 with its offset.
+    view, azimuth : float
+        The view's zenith angle, and its azimuth from the sun's, in degrees.
+    noise : float
+        Each value's error, as a share of it. A tenth as much is added regardless of it.
+    seed : int
+        Decides the canopies and the noise.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Each canopy's parameters, and its reflectance (0–1).
+
+    Examples
+    --------
+    >>> table = uavhsi.simulate("sample_cubes/flight.hdr", 5, ranges={"lai": 3})
+    >>> table["lai"].tolist()
+    [3.0, 3.0, 3.0, 3.0, 3.0]
     """
     if not (0 < n <= MAX_SIMULATIONS and 0 <= noise <= 1):
         raise InputError(
             f"The number of simulations must be 1 to {MAX_SIMULATIONS:,}, and the noise 0 to 1."
         )
-    simulator, random = (
-        Simulator.of(*sensor_of(like), crop, ranges, (sun_over(like, sun), view, azimuth)),
-        np.random.default_rng(seed),
-    )
+    simulator = simulator_like(like, crop, ranges, sun, view, azimuth)
+    random = np.random.default_rng(seed)
     unit = simulator.draw(n, random)
-    fields = simulator.parameters(unit).assign(
-        sun_zenith=simulator.angles[0], **{ORIGIN: "simulated"}
-    )
+    centres = np.array(simulator.wavelengths)
+    widths = np.array(simulator.fwhm) if any(simulator.fwhm or ()) else None
+    added = {
+        "sun_zenith": simulator.angles[0],
+        ORIGIN: "simulated",
+        **widths_column(centres, widths),
+    }
+    values = noisy(simulator.spectra(unit), noise, random).round(6)
     return Spectra(
-        "The simulations",
-        fields,
-        np.array(simulator.wavelengths),
-        noisy(simulator.spectra(unit), noise, random).round(6),
+        "The simulations", simulator.parameters(unit).assign(**added), centres, values
     ).table
 
 
 def noisy(spectra: Floats, noise: float | Floats, random: np.random.Generator) -> Floats:
-    return spectra + noise * np.hypot(spectra, 0.1) * random.standard_normal(spectra.shape)
+    return spectra + noise * np.hypot(spectra, _DARKEST) * random.standard_normal(spectra.shape)
