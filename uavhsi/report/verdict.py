@@ -212,7 +212,7 @@ def _of_cover(delivery: Delivery) -> Iterator[Point]:
     )
     severity = _below(has_value.mean(), _PLOTS_VALUED)
     if severity:
-        text = f"Only {has_value.sum()} of {len(rows)} plots have a value. The status flags {statuses}."
+        text = f"Only {has_value.sum()} of {len(rows)} plots have a value ({statuses})."
         yield Point(severity, text, *about)
     elif len(flagged):
         text = f"Of {len(rows)} plots, the status flags {statuses}."
