@@ -220,7 +220,7 @@ class Block:
             weighted = design.T * weights
             solved = splu((weighted @ design + holding).tocsc()).solve(weighted @ self._targets)
             residuals = self._targets - design @ solved
-            # Cauchy's weights. Panels keep theirs, since a misfit there is what reveals the view's slope.
+            # Cauchy's weights. Panels keep theirs, since a misfit there shows the view's slope.
             trust = 1 / (1 + (residuals[:, 0] / (2 * errors)) ** 2)
             trust[:count] = self._trust(residuals[:count, 0], weights[:count])
             trust[self._anchors] = 1

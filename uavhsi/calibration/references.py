@@ -27,8 +27,6 @@ _HARMLESS_CLIPPING = 0.05
 _FAINTEST = 0.002
 #: A dark current below this share of the white moves NDVI by less than about 0.03.
 _HARMLESS_DARK = 0.01
-#: The share of a strip's two outer columns that is fill once it has been rectified.
-_RECTIFIED_FILL = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,11 +91,11 @@ class Reference:
         width = ours.grid.width
         if width == 1:
             return np.zeros(1, int)
-        if theirs.grid.placed and _has_fill_at_its_sides(scene):
+        if scene.rectified:
             return None
         columns = theirs.sensor_columns
         if columns is None and ours.sensor_columns is None:
-            if width == theirs.grid.width and not (theirs.grid.placed and theirs.provenance):
+            if width == theirs.grid.width:
                 return np.arange(width)
         elif not theirs.grid.placed or width in (theirs.sensor_width, theirs.grid.width):
             columns = np.arange(theirs.grid.width) if columns is None else columns
@@ -119,13 +117,6 @@ class Reference:
             f"{ours} has other {what} than {theirs}. Use references from the same sensor, "
             "with the same binning and cropping."
         )
-
-
-def _has_fill_at_its_sides(strip: Strip) -> bool:
-    """The mark of a rectified strip. Dead pixels, dead columns and dropped lines are not."""
-    present = strip.footprint[0]
-    present = present[present.any(axis=1)][:, present.any(axis=0)]
-    return present.size > 0 and np.mean(~present[:, [0, -1]]) > _RECTIFIED_FILL
 
 
 def _column_sums(strip: Strip, tile: Window) -> tuple[Floats, float]:

@@ -132,5 +132,5 @@ def _normal(values: Floats | float, deviation: float) -> Floats:
 
 
 def _heavy_tailed(values: Floats, scale: float) -> Floats:
-    """The log density of Student's t with six degrees of freedom, but for a constant."""
-    return -3.5 * np.log1p((values / scale) ** 2 / 6)
+    """The log density of Student's t with ten degrees of freedom, but for a constant."""
+    return -5.5 * np.log1p((values / scale) ** 2 / 10)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 BY_COLUMN = (1.0, 0.0, 0.0)
 #: Calibrated values that pass through a program's steps at once, to stay in the processor's cache.
-_BLOCK_VALUES = 2**20
+_BLOCK_VALUES = 2**19
 
 
 class State(IntEnum):

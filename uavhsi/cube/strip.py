@@ -15,6 +15,8 @@ from uavhsi.io.rasters.raster import Raster
 
 #: Stored values read at once: about 32 MB of 16-bit counts.
 TILE_VALUES = 2**24
+#: The share of a strip's two outer columns that is fill once it has been rectified.
+_RECTIFIED_FILL = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,6 +149,18 @@ class Strip:
         probe = self.subset(np.unique(np.arange(1, 4) * len(self.bands) // 4)).as_stored()
         state = probe.read(rows, cols, probe.every_band).state
         return (state != State.FILL).reshape(-1, np.sum(rows == rows[0])), step
+
+    @property
+    def rectified(self) -> bool:
+        """Whether its columns are no longer the sensor's, which fill along its sides shows."""
+        if not self.raster.grid.placed:
+            return False
+        if self.raster.provenance:  # a copy may have been masked, and remembers
+            return self.raster.sensor_columns is None
+        # Dead pixels, dead columns and dropped lines are no sign of it.
+        present = self.footprint[0]
+        present = present[present.any(axis=1)][:, present.any(axis=0)]
+        return bool(present.size and np.mean(~present[:, [0, -1]]) > _RECTIFIED_FILL)
 
     @cached_property
     def sample(self) -> Floats:
