@@ -16,6 +16,8 @@ GROUPS = {
     "deep_forest": "maps",
     "networks": "maps",
     "imagery": "imagery",
+    "cubes": "cubes",
+    "reading": "reading",
     "selectors": "tables",
     "tables": "tables",
     "cold": "scale",

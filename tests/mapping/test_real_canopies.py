@@ -243,7 +243,7 @@ def test_window_means_are_those_of_the_counted_pixels(seed, cell, span):
             slice(max(at - span // 2, 0) * cell, (at + span // 2 + 1) * cell) for at in corner
         )
         assert_allclose(mean, np.nanmean(values[:, rows, cols], axis=(1, 2)), rtol=1e-4)
-    assert filled.sum() == len({(r // cell, c // cell) for r, c in np.argwhere(counted)})
+    assert filled[*(np.argwhere(counted) // cell).T].all()
 
 
 def test_the_commands_give_one_table_and_one_colour_scale(cli, drilled, models, plots, tmp_path):

@@ -9,6 +9,7 @@ from uavhsi.cube.flight import Flight
 from uavhsi.engine.model import Model
 from uavhsi.engine.seasons import label_key
 from uavhsi.errors import InputError
+from uavhsi.io.rasters.provenance import same_flight
 from uavhsi.io.tables import cells
 from uavhsi.io.tables.coordinates import coordinate_columns
 from uavhsi.io.tables.places import Places, read_places
@@ -46,7 +47,7 @@ def _of_flight(samples: Spectra, flight: Flight, date: str | None) -> Bools:
     of_date = (dates == label_key(date or "")).to_numpy(bool)
     if not date:  # an undated row of another flight is not of this one
         of_date = of_date & (fingerprints == "").to_numpy(bool)
-    return of_date | (fingerprints == flight.fingerprint).to_numpy(bool)
+    return of_date | np.array([same_flight(own, flight.fingerprint) for own in fingerprints], bool)
 
 
 def _plot_of(samples: Spectra, plots: Places, flight: Flight, crs: object) -> Ints:
@@ -54,8 +55,9 @@ def _plot_of(samples: Spectra, plots: Places, flight: Flight, crs: object) -> In
     fields = samples.fields.reset_index(drop=True)
     plot = np.full(len(fields), -1)
     if coordinate_columns(fields) and (shapely.get_dimensions(plots.shapes) == 2).any():
+        own = flight.grid.crs if coordinate_columns(fields) == [("x", "y")] else None
         try:
-            points = read_places(fields, flight.grid, flight.name).shapes
+            points = read_places(fields, flight.grid, flight.name, own).shapes
         except InputError:  # they are in the CRS that was stated for the plots
             points = read_places(fields, flight.grid, flight.name, crs).shapes
         sample, within = shapely.STRtree(plots.shapes).query(shapely.centroid(points), "intersects")

@@ -172,7 +172,10 @@ def _columns(
     status = with_remark(status, np.isfinite(value), reliability.status)
     half = np.full(len(value), np.nan)
     if reliability.half_width is not None:
-        half = reliability.half_width(value, found.distance)
+        # A plot that was trained on lies at no distance from a sample, but is no surer for that.
+        usual = reliability.half_width.usual_distance
+        distance = np.where(np.isnan(measured), found.distance, np.maximum(found.distance, usual))
+        half = reliability.half_width(value, distance)
     return {
         "value": _rounded(value),
         "lower": _rounded(np.maximum(value - half, reliability.least)),

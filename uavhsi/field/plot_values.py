@@ -24,7 +24,9 @@ _ONE_PIECE = 4
 _MOST_PIECES = 1_024
 _MOST_PIXELS = 2**15
 _BATCH_VALUES = 2**23
-#: A plot with this much more bare ground than the usual one has a gap that no sample had.
+#: Of a sample's side: the narrowest bare patch that is a gap, and not a thin crop.
+_GAP_WIDTH = 0.2
+#: A plot with this much more of such gaps than the usual one is unlike the samples.
 _UNUSUAL_GAP = 0.2
 _FEWEST_USUAL_PLOTS = 5
 #: Multiples of this spread evenly, and fall in step with no crop's rows.
@@ -37,8 +39,10 @@ class PlotValues(NamedTuple):
     value: Floats
     #: From the training samples, as intervals take it.
     distance: Floats
-    #: The share of the plot that holds crop, and the share of that which is like the samples.
+    #: The share of the plot that holds crop, and the share that lies in no large gap.
     crop: Floats
+    stand: Floats
+    #: The share of the crop that is like the samples.
     alike: Floats
     #: (plots, states): how many of the pixels that were read are in each state.
     counts: Ints
@@ -47,9 +51,9 @@ class PlotValues(NamedTuple):
 
     @classmethod
     def blank(cls, plots: int) -> "PlotValues":
-        value, distance, crop, alike = np.full((4, plots), np.nan)
+        value, distance, crop, stand, alike = np.full((5, plots), np.nan)
         counts = np.zeros((plots, len(State)), np.int64)
-        return cls(value, distance, crop, alike, counts, np.full(plots, -1))
+        return cls(value, distance, crop, stand, alike, counts, np.full(plots, -1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +114,7 @@ class PlotReader:
         counts = np.bincount(owner * len(State) + state, minlength=plots * len(State))
         good = (state == State.OK) & np.isfinite(bands.sum(axis=0))
         green = good & self._green(bands)
+        stand = good & self._beside(green, owner, rows, cols)
 
         piece, plot_of = self._pieces(owner, rows, cols, good, whole[owners])
         sums = _sums(bands, np.where(good, 2 * piece + green, -1), 2 * len(plot_of))
@@ -136,10 +141,12 @@ class PlotReader:
         judged = sizes * (counted & leafy)
         seen = np.bincount(owner[good], minlength=plots)
         leaves = np.bincount(owner[green], minlength=plots)
+        standing = np.bincount(owner[stand], minlength=plots)
         values = PlotValues(
             _ratio(total(np.where(counted, sizes * value, 0)), total(sizes * counted)),
             _ratio(total(judged * distance), total(judged)),
             _ratio(leaves, seen),
+            _ratio(standing, seen),
             alike_share,
             counts.reshape(plots, -1),
             self._main_strips(owner, strip, plots),
@@ -155,6 +162,14 @@ class PlotReader:
         greenness = fold([*placing.steps, Affine.of([self.weights])], len(placing.bands))
         needed = np.searchsorted(self.bands, placing.bands[greenness.bands])
         return run(greenness.steps, bands[needed])[0] > 0
+
+    def _beside(self, green: Bools, owner: Ints, rows: Ints, cols: Ints) -> Bools:
+        """Pixels that share a small square with a green one, and so lie in no large gap."""
+        side = max(1, round(self.side * _GAP_WIDTH))
+        squares = np.ravel_multi_index(
+            (owner, rows // side, cols // side), (owner.max() + 1, *self.flight.grid.shape)
+        )
+        return np.isin(squares, squares[green])
 
     def _pieces(
         self, owner: Ints, rows: Ints, cols: Ints, good: Bools, whole: Bools
@@ -197,16 +212,18 @@ class PlotReader:
 
         The model is given the plot's crop with the usual share of bare ground. The rest is a gap.
         """
-        usual_plots = whole & (found.alike == 1)
-        if usual_plots.sum() >= _FEWEST_USUAL_PLOTS:
-            usual = np.full(len(whole), np.median(found.crop[usual_plots]))
-        else:
-            usual = np.where(usual_plots, found.crop, 1.0)
-        gappy = whole & (found.crop > 0) & (found.crop < (1 - _UNUSUAL_GAP) * usual)
-        share = usual[gappy, None]
-        value, distance, _ = self._judged((1 - share) * halves[0, gappy] + share * halves[1, gappy])
-        stand = found.crop[gappy] / usual[gappy]
-        found.value[gappy] = value * stand if self.basis == "ground" else value
+        alike = whole & (found.alike == 1)
+
+        def usual(shares: Floats) -> Floats:
+            if alike.sum() >= _FEWEST_USUAL_PLOTS:
+                return np.full(len(whole), np.median(shares[alike]))
+            return np.where(alike, shares, 1.0)
+
+        gappy = whole & (found.crop > 0) & (found.stand < (1 - _UNUSUAL_GAP) * usual(found.stand))
+        share = np.maximum(usual(found.crop), found.crop)[gappy]
+        bare, green = halves[:, gappy]
+        value, distance, _ = self._judged(bare + share[:, None] * (green - bare))
+        found.value[gappy] = value * found.crop[gappy] / share if self.basis == "ground" else value
         found.distance[gappy] = distance
         found.alike[gappy] = distance <= self.limit
 

@@ -82,6 +82,12 @@ def with_gaps(crop: Bools, gap: int) -> Bools:
     return minimum_filter(grown, gap, mode="nearest", axes=(-2, -1))
 
 
+def inner(stand: Bools) -> Bools:
+    """Without the pixels along its edges, which mix the crop with what lies beside it."""
+    padded = np.pad(stand, 1, mode="edge")
+    return stand & padded[:-2, 1:-1] & padded[2:, 1:-1] & padded[1:-1, :-2] & padded[1:-1, 2:]
+
+
 def _without_thin_gaps(crop: Bools) -> Bools:
     """Only squares of 2 × 2 bare pixels stay bare. Importing scipy's filters would take longer."""
     bare = np.pad(~crop, [(0, 0)] * (crop.ndim - 2) + [(1, 1)] * 2, mode="edge")

@@ -41,16 +41,16 @@ def to_pixels(cells: Floats, cell: int, shape: tuple[int, ...]) -> Floats:
 
 
 def window_means(values: Floats, counted: Bools, cell: int, span: int) -> tuple[Floats, Bools]:
-    """For each cell that has a counted pixel, the mean of `span` × `span` cells around it.
+    """The mean of the counted pixels in the `span` × `span` cells around each cell.
 
-    Gives (layers, such cells), and where they are.
+    Gives (layers, cells that have such pixels), and where they are.
     """
     sums = cell_sums(values, counted, cell)
-    filled = sums[-1] > 0
     if span > 1:
         from scipy.ndimage import uniform_filter
 
         sums = uniform_filter(sums, span, mode="constant", axes=(1, 2))
+    filled = sums[-1] > 0.5 / span**2  # a running mean leaves rounding errors where it is zero
     sums = sums.reshape(len(sums), -1).compress(filled.ravel(), axis=1)
     return sums[:-1] / sums[-1], filled
 

@@ -12,6 +12,7 @@ import numpy as np
 from uavhsi.arrays import Bools, Floats
 from uavhsi.engine.applicability import Applicability
 from uavhsi.engine.distances import NearestDistance
+from uavhsi.engine.operation import Operation
 from uavhsi.mapping.survey import Survey, mean_over
 
 #: Cells may lie so many of their standard deviations from a sample.
@@ -33,17 +34,21 @@ _MOST_SAMPLES = 256
 class Likeness:
     #: How much a spectrum's shape weighs beside its brightness; 0 if the two are not told apart.
     shape_weight: float
-    #: Makes the limit a sphere of radius 1.
+    #: Makes the limit a sphere around each sample.
     scaling: Floats
-    nearest: NearestDistance
+    nearest: Operation
+    limit: float = 1.0
 
     def dissimilarity(self, broad: Floats) -> Floats:
         """From (broad bands, cells) to a distance that is 1 at the limit."""
-        return self.nearest(self.scaling.astype(broad.dtype) @ _polar(broad, self.shape_weight))[0]
+        placed = self.scaling.astype(broad.dtype) @ _polar(broad, self.shape_weight)
+        return self.nearest(placed)[0] / self.limit
 
 
 def fit_likeness(area: Applicability, typical: Survey, counted: Bools, canopy: bool) -> Likeness:
     """From the `typical` windows, of which a map shows the `counted` pixels."""
+    if typical.side == 1:  # a pixel is a sample, and is judged as a row of a table is
+        return Likeness(0.0, np.eye(area.points.shape[1]), area.nearest, area.limit)
     windows = mean_over(typical.broad, typical.stand).astype(float)
     weight = _shape_weight(area, windows) if canopy else 0.0
     points = _polar(area.points.T, weight)

@@ -113,7 +113,7 @@ def _distance_at_limit(likeness: Likeness, typical: Survey, area: Applicability)
     """Intervals are made for the distances of whole samples. This turns a cell's into those."""
     in_cells = typical.in_cells(typical.crop)
     cells = mean_over(typical.in_cells(typical.broad), in_cells)[:, in_cells.any(axis=-1)]
-    if not cells.size:
+    if typical.side == 1 or not cells.size:
         return area.limit
     usual = float(np.median(likeness.dissimilarity(cells)))
     return min(float(np.median(typical.distance)) / max(usual, 1e-6), area.limit)

@@ -11,7 +11,7 @@ from uavhsi.engine.intervals import COVERAGE
 from uavhsi.engine.operation import run
 from uavhsi.engine.plan import Program, Steps
 from uavhsi.engine.seasons import Reliability
-from uavhsi.mapping.canopy import THIN_GAP, Basis, is_green, with_gaps
+from uavhsi.mapping.canopy import THIN_GAP, Basis, inner, is_green, with_gaps
 from uavhsi.mapping.cells import spread, window_means
 from uavhsi.mapping.likeness import Likeness
 
@@ -42,7 +42,7 @@ class Values:
     @property
     def reach(self) -> int:
         """How many pixels beyond a tile it needs."""
-        return self.span // 2 * self.cell
+        return self.span // 2 * self.cell + (self.cell > 1)
 
     @property
     def on_windows(self) -> bool:
@@ -53,7 +53,7 @@ class Values:
         if not self.on_windows:
             return read
         whole = np.isfinite(read.sum(axis=0))
-        counted = whole if stand is None else whole & stand
+        counted = whole if stand is None else whole & inner(stand)
         means, filled = window_means(read, counted, self.cell, self.span)
         values = spread(run(self.steps, means), filled, self.cell, whole.shape)
         return np.where(whole, values, np.nan)
