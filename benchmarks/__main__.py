@@ -18,6 +18,7 @@ GROUPS = {
     "imagery": "imagery",
     "cubes": "cubes",
     "reading": "reading",
+    **dict.fromkeys(("ten_samples", "no_samples", "season_speed"), "seasons"),
     "selectors": "tables",
     "tables": "tables",
     "cold": "scale",

@@ -1,11 +1,14 @@
 """Names for the arrays and paths that pass between modules."""
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from numpy.typing import NDArray
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
-Array = NDArray[Any]
+    Array = NDArray[Any]
+else:  # so that naming a path does not import numpy
+    Array = Any
 #: These tell the reader what an array holds. numpy's own stubs lose track of that too often.
 Floats = Array
 Ints = Array

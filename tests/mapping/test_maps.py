@@ -306,7 +306,7 @@ def test_an_edited_document_is_refused_or_harmless(tmp_path, members, table, at,
 
 def test_a_later_format_and_a_cut_file_are_named(tmp_path, members):
     later = members[0] | {
-        "model.json": members[0]["model.json"].replace(b'"version": 1', b'"version": 99')
+        "model.json": json.dumps(json.loads(members[0]["model.json"]) | {"version": 99})
     }
     with pytest.raises(uavhsi.ModelFileError, match="later uavhsi"):
         uavhsi.load_model(path := rezipped(tmp_path / "m.uavhsi", later))

@@ -173,7 +173,7 @@ def _columns(
     half = np.full(len(value), np.nan)
     if reliability.half_width is not None:
         # A plot that was trained on lies at no distance from a sample, but is no surer for that.
-        usual = reliability.half_width.usual_distance
+        usual = reliability.half_width.offset / 2  # the offset is twice the usual distance
         distance = np.where(np.isnan(measured), found.distance, np.maximum(found.distance, usual))
         half = reliability.half_width(value, distance)
     return {
