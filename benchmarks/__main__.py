@@ -19,6 +19,7 @@ GROUPS = {
     "cubes": "cubes",
     "reading": "reading",
     **dict.fromkeys(("ten_samples", "no_samples", "season_speed"), "seasons"),
+    "trial": "trial",
     "selectors": "tables",
     "tables": "tables",
     "cold": "scale",

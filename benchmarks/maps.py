@@ -1,7 +1,5 @@
 """Trait maps of the reference flight."""
 
-from functools import partial
-
 import numpy as np
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.pipeline import make_pipeline
@@ -170,13 +168,7 @@ def deep_forest(flights: Flights) -> None:
 def networks(flights: Flights) -> None:
     import torch
 
-    row = table(
-        "Deep networks (exact: timed on 256 lines, and scaled)",
-        "Map",
-        "Python (s)",
-        "Peer (s)",
-        "Ratio",
-    )
+    row = table("Deep networks (--plain is timed on 256 lines, and scaled)", *COLUMNS)
     for name in ("transformer_lstm", "cnn_lstm_attention"):
         path = flights.model(name, f"{flights.features}+{name}")
         module = next(
@@ -204,10 +196,6 @@ def networks(flights: Flights) -> None:
                 p, c, flights.out / "map.tif", plain=True, overwrite=True
             )
         )
-        row(f"`{name}`, exact", own, peer, peer / own)
-        quick = partial(uavhsi.map_trait, plain=True, surrogate=True, overwrite=True)
-        try:
-            own = once(partial(quick, path, flights.calibrated(), flights.out / "map.tif"))
-            row(f"`{name}`, surrogate", own, peer, peer / own)
-        except uavhsi.InputError:
-            row(f"`{name}`, surrogate", "refused as too rough", peer, None)
+        row(f"`{name}`, `--plain`", own, None, None, peer, peer / own, None)
+        own, whole, peak, *_ = _row(flights, path, peer, plain=False)
+        row(f"`{name}`, the default map", own, whole, peak, peer, peer / own, peer / whole)

@@ -61,7 +61,7 @@ def test_every_advised_option_exists():
     commands = get_command(app).commands.values()
     flags = {flag for command in commands for p in command.params for flag in p.opts}
     of_users = {(file, name) for file, name in advised if not file.startswith("uavhsi/demo")}
-    assert not {pair for pair in advised if pair[1] not in arguments}
+    assert {name for _, name in advised} - arguments == {"cube_crs"}  # a flag's own name
     assert not {pair for pair in of_users if flag_of(pair[1]) not in flags}
 
 
