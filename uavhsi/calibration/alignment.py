@@ -1,40 +1,34 @@
-"""Bringing strips together through their overlaps, and a later date onto the first."""
+"""Bringing strips together through their overlaps."""
 
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import shapely
 from affine import Affine
 
 from uavhsi.arrays import Bools, Floats, Ints
-from uavhsi.calibration.matching import NO_MATCH, Image, Match, Search, match
+from uavhsi.calibration.matching import Image, Match, Search, coarse_to_fine, match
 from uavhsi.calibration.network import from_differences
 from uavhsi.calibration.tracks import (
     Overlap,
     Track,
-    ground_frame,
     neighbours,
     sound_bands,
     spectra_at,
-    tracks_of,
 )
 from uavhsi.cube.calibration_report import CalibrationReport
-from uavhsi.cube.flight import Flight
-from uavhsi.cube.pixels import State
 from uavhsi.cube.strip import Strip
-from uavhsi.engine.plan import Program
-from uavhsi.errors import InputError, listing
+from uavhsi.errors import listing
 from uavhsi.findings import notice
 from uavhsi.parallel import in_parallel
 
 #: Metres by which strips are usually apart at most, and the most that is searched for.
 _USUAL_SHIFT = 0.45
-_LARGEST_SHIFT = 3.0
+LARGEST_SHIFT = 3.0
 #: A near match that correlates less may be a neighbouring row or plot, so farther ones are tried.
 _GOOD_SCORE = 0.5
 #: Pixels. Matching is no surer than this, so what agrees as well is left where it is.
-_NEGLIGIBLE_SHIFT = 0.25
+NEGLIGIBLE_SHIFT = 0.25
 #: Pixels. A match that the rest of the block contradicts by more is a false one.
 _LARGEST_MISFIT = 1.5
 #: A strip's control points are picked by eye, so they count this much beside a match.
@@ -70,7 +64,7 @@ def aligned(
         report.alignment.append(row)
     _announce(report, shifts)
     in_units = shifts / strips[0].grid.metres_per_unit()
-    moved = [_shifted(strip, shift) for strip, shift in zip(strips, in_units)]
+    moved = [shifted(strip, shift) for strip, shift in zip(strips, in_units)]
     return moved, [track.moved(shift) for track, shift in zip(tracks, shifts)]
 
 
@@ -79,7 +73,7 @@ def _strip_image(strip: Strip, track: Track) -> Image:
 
 
 def _brightness(strip: Strip, rows: Ints, cols: Ints) -> Floats:
-    return spectra_at(strip, rows, cols).mean(axis=0)
+    return spectra_at(strip, rows, cols).mean(axis=0, keepdims=True)
 
 
 def _match_strips(images: list[Image], overlap: Overlap) -> Match:
@@ -91,35 +85,17 @@ def _match_strips(images: list[Image], overlap: Overlap) -> Match:
     near = match(first, second, overlap.area, fine)
     if near.sure and near.score >= _GOOD_SCORE:
         return near
-    far = _coarse_to_fine(first, second, overlap.area, fine._replace(side=24, patches=16))
+    far = coarse_to_fine(first, second, overlap.area, fine._replace(patches=16), LARGEST_SHIFT)
     if far.sure and (not near.sure or far.score > near.score):
         return far
     return near
-
-
-def _coarse_to_fine(first: Image, second: Image, area: shapely.Geometry, search: Search) -> Match:
-    """Search as far as is ever done, in large cells, and then refine for as long as that works."""
-    pixel = abs(first.to_ground.determinant) ** 0.5
-    step = max(1, round(_LARGEST_SHIFT / pixel / 14))
-    radius = max(4, int(np.ceil(_LARGEST_SHIFT / pixel / step)))
-    best = NO_MATCH
-    while True:
-        moved = second._replace(to_ground=Affine.translation(*best.shift) @ second.to_ground)
-        found = match(first, moved, area, search._replace(step=step, radius=radius))
-        if not found.sure:
-            return best if best.sure else found
-        best = found._replace(shift=best.shift + found.shift)
-        if step == 1:
-            return best
-        step = -(-step // 3)
-        radius = 4
 
 
 def _block_shifts(
     pairs: Ints, found: Floats, sure: Bools, count: int, fixed: list[int], pixel: float
 ) -> tuple[Floats, Bools]:
     """Each strip's shift in metres, and the matches that are still believed."""
-    if not (sure & (np.hypot(*found.T) > _NEGLIGIBLE_SHIFT * pixel)).any():
+    if not (sure & (np.hypot(*found.T) > NEGLIGIBLE_SHIFT * pixel)).any():
         return np.zeros((count, 2)), sure
     weights = sure.astype(float)
     for _ in range(10):
@@ -131,7 +107,7 @@ def _block_shifts(
     return shifts.round(6), sure & (misfit < _LARGEST_MISFIT)
 
 
-def _shifted(strip: Strip, shift: Floats) -> Strip:
+def shifted(strip: Strip, shift: Floats) -> Strip:
     """`shift` is in the units of the strip's CRS."""
     transform = Affine.translation(*shift) @ strip.grid.transform
     return replace(strip, grid=replace(strip.grid, transform=transform))
@@ -158,54 +134,3 @@ def _announce(report: CalibrationReport, shifts: Floats) -> None:
             subject=poor[0]["neighbour"],
             overlaps=len(poor),
         )
-
-
-def aligned_to(flight: Flight, reference: Flight, report: CalibrationReport) -> list[Strip]:
-    """Shift a whole flight onto another one, of an earlier date or another camera."""
-    if not (flight.grid.placed and reference.grid.placed and flight.grid.crs == reference.grid.crs):
-        raise InputError(
-            f"{flight.name} and {reference.name} are not georeferenced in one CRS, so one cannot "
-            "be aligned to the other. Export both in the same CRS."
-        )
-    strips = list(flight.strips)
-    outlines = [track.outline for track in tracks_of([*strips, *reference.strips])]
-    area = shapely.union_all(outlines[: len(strips)]) & shapely.union_all(outlines[len(strips) :])
-    frame = ground_frame(strips[0].grid)
-    first, second = (
-        Image(partial(_mosaic_brightness, each), frame @ each.grid.transform)
-        for each in (reference, flight)
-    )
-    search = Search(step=1, radius=4, side=48, patches=24, either_sign=True)
-    found = _coarse_to_fine(first, second, area, search)
-    distance = float(np.hypot(*found.shift))
-    row = {"strip": flight.name, "neighbour": reference.name, "correlation": found.score}
-    if not found.sure:
-        report.alignment.append(row | {"status": "poor match"})
-        notice(
-            "poor_match",
-            f"{flight.name} shows no clear match with {reference.name}, and stays where it is. "
-            "If it is misplaced, give control points with `gcps=`.",
-            severity="caution",
-            subject=flight.name,
-        )
-        return strips
-    report.alignment.append(row | {"status": "matched", "apart_before_m": distance})
-    if distance < _NEGLIGIBLE_SHIFT * abs(second.to_ground.determinant) ** 0.5:
-        return strips
-    notice(
-        "date_aligned",
-        f"{flight.name} is shifted by {distance:.2f} m onto {reference.name}.",
-        subject=flight.name,
-        east_m=found.shift[0],
-        north_m=found.shift[1],
-    )
-    shift = found.shift / strips[0].grid.metres_per_unit()
-    return [_shifted(strip, shift) for strip in strips]
-
-
-def _mosaic_brightness(flight: Flight, rows: Ints, cols: Ints) -> Floats:
-    inside = (rows >= 0) & (rows < flight.grid.height) & (cols >= 0) & (cols < flight.grid.width)
-    found = flight.read(rows[inside], cols[inside], Program(sound_bands(flight.strips[0], 3)))
-    brightness = np.full(len(rows), np.nan, np.float32)
-    brightness[inside] = np.where(found.state == State.OK, found.values.mean(axis=0), np.nan)
-    return brightness

@@ -23,10 +23,14 @@ _FEWEST_PATCHES = 4
 _PEAK_RADIUS = 2
 #: A coarse cell is the mean of at most so many pixels each way.
 _MOST_SAMPLES = 3
+#: The radii of a search in cells, and the metres of a cell that no longer shows single leaves.
+_WIDEST_RADIUS = 14
+_NARROWEST_RADIUS = 4
+_FINEST_START = 0.1
 
 
 class Image(NamedTuple):
-    #: One value for each of the given rows and columns. NaN where there is none.
+    #: The (channels, pixels) values at the given rows and columns. NaN where there is none.
     read: Callable[[Ints, Ints], Floats]
     #: From column and row to ground metres.
     to_ground: Affine
@@ -49,6 +53,8 @@ class Match(NamedTuple):
     #: The correlation at that shift, up to 1.
     score: float
     sure: bool
+    #: The cells in which it was found, in pixels.
+    step: int = 1
 
 
 NO_MATCH = Match(np.zeros(2), 0.0, False)
@@ -64,9 +70,12 @@ def match(first: Image, second: Image, area: shapely.Geometry, search: Search) -
     rows, cols = _samples(corners - margin * search.step, search.side + 2 * margin, search.step)
     x, y = (~second.to_ground @ first.to_ground) @ (cols + 0.5, rows + 0.5)
     other = second.read(np.floor(y).astype(np.int32), np.floor(x).astype(np.int32))
-    scores = _correlations(
-        _edges(own, len(corners), search), _edges(other, len(corners), search), 2 * margin + 1
-    )
+    by_channel = [
+        _correlations(*(_edges(side, len(corners), search) for side in channel), 2 * margin + 1)
+        for channel in zip(own, other)
+    ]
+    scores = np.mean(by_channel, axis=0)
+    scores = scores[scores.any(axis=(1, 2))]
     if len(scores) < _FEWEST_PATCHES:
         return NO_MATCH
     peak, score, sure = _peak(scores)
@@ -74,7 +83,29 @@ def match(first: Image, second: Image, area: shapely.Geometry, search: Search) -
     # The second image was read at its nearest pixel centres, which is a small shift in itself.
     rounding = 0.5 - np.array([np.mean(x[::7] % 1), np.mean(y[::7] % 1)])
     shift = -_linear(first.to_ground) @ lag - _linear(second.to_ground) @ rounding
-    return Match(shift, score, sure)
+    return Match(shift, score, sure, search.step)
+
+
+def coarse_to_fine(
+    first: Image, second: Image, area: shapely.Geometry, search: Search, reach: float
+) -> Match:
+    """Search `reach` metres in large cells, and then refine for as long as that works."""
+    pixel = abs(first.to_ground.determinant) ** 0.5
+    step = max(1, round(max(reach / _WIDEST_RADIUS, _FINEST_START) / pixel))
+    radius = max(_NARROWEST_RADIUS, int(np.ceil(reach / pixel / step)))
+    best = NO_MATCH
+    while True:
+        # A small area gets small patches, so that there are enough of them.
+        side = int(np.clip(np.sqrt(area.area / 10) / (step * pixel), 16, search.side))
+        moved = second._replace(to_ground=Affine.translation(*best.shift) @ second.to_ground)
+        found = match(first, moved, area, search._replace(step=step, radius=radius, side=side))
+        if not found.sure:
+            return best if best.sure else found
+        best = found._replace(shift=best.shift + found.shift)
+        if step == 1:
+            return best
+        step = -(-step // 3)
+        radius = _NARROWEST_RADIUS
 
 
 def _linear(transform: Affine) -> Floats:
@@ -138,7 +169,7 @@ def _edges(values: Floats, patches: int, search: Search) -> Array:
 
 
 def _correlations(own: Array, other: Array, lags: int) -> Floats:
-    """(patches, lags, lags): the normalised correlation of each patch that has enough in common."""
+    """(patches, lags, lags): each patch's normalised correlation. Zero if it shows little."""
     size = (fft.next_fast_len(other.shape[1], real=True),) * 2
 
     def sliding(small: Floats, large: Floats) -> Floats:
@@ -154,7 +185,7 @@ def _correlations(own: Array, other: Array, lags: int) -> Floats:
     # Where a shift leaves the two little in common, a chance likeness must not score high.
     energy = np.maximum(energy, 0.25 * energy.max(axis=(1, 2), keepdims=True))
     enough = energy[:, lags // 2, lags // 2] > 0.02 * whole.max()
-    return covariance[enough] / np.sqrt(energy[enough])
+    return covariance * enough[:, None, None] / np.sqrt(np.maximum(energy, 1e-12))
 
 
 def _peak(scores: Floats) -> tuple[Floats, float, bool]:

@@ -90,7 +90,7 @@ class Steps:
 
             strips, tracks = aligned(strips, tracks, controlled, report)
         if self.align_to is not None:
-            from uavhsi.calibration.alignment import aligned_to
+            from uavhsi.calibration.dates import aligned_to
 
             # Tracks place the strips only against each other, which this leaves as it is.
             strips = aligned_to(replace(flight, strips=tuple(strips)), self.align_to, report)
