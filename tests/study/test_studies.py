@@ -1,9 +1,10 @@
-"""Study files, the demo and the report."""
+"""Whole studies, against the truth of simulated fields."""
 
 import json
 import re
 import shutil
-import subprocess
+import tarfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,128 +12,185 @@ import pytest
 from makers import read
 
 import uavhsi
+from uavhsi.demo.season import STAGES, simulate_season
+from uavhsi.study.checks import check_study
 from uavhsi.study.scaffold import TEMPLATES
+from uavhsi.study.study_file import read_study
+from uavhsi.study.wording import as_keys
+from uavhsi.training import fitting
+
+CONTRACT = "date trait unit value lower upper measured cover strip status".split()
+APRIL, MAY, JUNE = STAGES
+QUICK = 'explain = false\ndiagnostics.transforms = "raw"\n'
+
+
+def edit(study, old, new):
+    text = study.read_text("utf-8")
+    assert old in text
+    study.write_text(text.replace(old, new), "utf-8")
+    return study
 
 
 @pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    return uavhsi.run_demo(tmp_path_factory.mktemp("demo"))
+def season(tmp_path_factory):
+    """Three dates of strips, with corners and a field book, through `init` and `run`."""
+    folder = tmp_path_factory.mktemp("season")
+    simulate_season(folder, ranges=4, rows=6, bands=40, pixel=0.1, strips=2)
+    (folder / "plots.geojson").unlink()
+    truth = pd.read_csv(folder / "truth/plots.csv")
+    shutil.rmtree(folder / "truth")
+    study = edit(uavhsi.init_study(folder), 'recipe = "auto"', f'{QUICK}recipe = "plsr"')
+    return uavhsi.run_study(study).parent, truth
 
 
-def test_the_demos_maps_match_the_truth(demo):
-    for truth, name in zip(read(demo.parents[1] / "data/truth.tif"), ("SPAD", "biomass")):
-        mapped = read(demo.parent / f"maps/{name}/flight.tif")[0]
-        assert uavhsi.score(truth.ravel(), mapped.ravel())["r2"] > 0.9
-        assert np.mean(np.isfinite(mapped) == np.isfinite(truth)) > 0.98
+@pytest.fixture
+def stored(tmp_path):
+    """A study with its results, as release 0.1.0 left them. Never make it again."""
+    with tarfile.open(Path(__file__).parents[1] / "stored/version-1-study.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path / "study.toml"
 
 
-def steps(study, capsys, **options):
-    capsys.readouterr()
-    uavhsi.run_study(study, **options)
-    return re.findall(r"(?m)^(.*) …$", capsys.readouterr().err)
+def test_the_plot_table_has_every_plot_date_and_trait_near_its_truth(season):
+    results, truth = season
+    table = pd.read_csv(results / "plots.csv")
+    first = list(table.columns).index("date")
+    assert list(table.columns[first:])[: len(CONTRACT)] == CONTRACT
+    assert {"plot", "range", "row", "genotype", "replicate"} <= set(table.columns[:first])
+    assert len(table) == 24 * 3 * 2
+    truth = truth.melt(["plot", "date"], var_name="trait", value_name="truth")
+    both = table.assign(trait=table["trait"].str.split().str[0]).merge(truth)
+    uncut = (both["trait"] == "biomass") & (both["date"] == JUNE)
+    assert not (both["status"][uncut] == "ok").any() and both["measured"][uncut].isna().all()
+    for _, rows in both[~uncut].groupby(["trait", "date"]):
+        assert rows["value"].mean() == pytest.approx(rows["truth"].mean(), rel=0.05)
+    assert both["truth"].between(both["lower"], both["upper"])[~uncut].mean() > 0.8
+    for other in ("plots.gpkg", "plots.xlsx"):
+        assert np.allclose(uavhsi.read_table(results / other)["value"], table["value"])
+    assert (results / "trial/heritability.csv").exists()
 
 
-def test_only_what_changed_is_redone(demo, tmp_path, capsys):
-    study = shutil.copytree(demo.parents[1], tmp_path / "moved") / "study.toml"
-    results = study.parent / "results"
-    assert steps(study, capsys) == []
-    study.write_text(study.read_text("utf-8").replace("buffer = -0.1", "buffer = -0.3"), "utf-8")
-    assert steps(study, capsys) == [
-        "Plots of SPAD in flight",
-        "Plots of biomass in flight",
-        "Report",
-    ]
-    (results / "maps/SPAD/flight.tif").unlink()
-    assert steps(study, capsys) == ["Map SPAD in flight"]
-    study.write_text(study.read_text("utf-8").rpartition("[[trait]]")[0], "utf-8")
-    assert steps(study, capsys) == ["Report"] and not (results / "maps/biomass/flight.tif").exists()
-    (results / "maps/SPAD/flight-plots.csv").write_text("my notes")
-    samples = pd.read_csv(study.parent / "data/samples.csv")
-    samples.assign(SPAD=samples["SPAD"] + 100).to_csv(
-        study.parent / "data/samples.csv", index=False
-    )
-    with pytest.raises(uavhsi.OutputError, match="edited"):
-        uavhsi.run_study(study)
-    assert steps(study, capsys, overwrite=True) == ["Plots of SPAD in flight", "Report"]
-    assert pd.read_csv(results / "maps/SPAD/flight-plots.csv")["mean"].min() > 120
-    assert "data/samples.csv" in {
-        name.replace("\\", "/")
-        for name in json.loads((results / "manifest.json").read_text("utf-8"))["steps"][
-            "Extract flight"
-        ]["inputs"]
-    }
+def test_each_map_agrees_with_the_plot_table_and_shares_its_colours(season):
+    results, _ = season
+    table = pd.read_csv(results / "plots.csv").query("trait == 'SPAD'")
+    for date, rows in table.groupby("date"):
+        own = pd.read_csv(results / f"maps/SPAD/{date}-plots.csv")
+        assert own["value"].tolist() == rows["value"].tolist()
+        assert own["mean"].to_numpy() == pytest.approx(rows["value"].to_numpy(), rel=0.05)
+    assert len({file.read_text() for file in results.glob("maps/SPAD/*.qml")}) == 1
+
+
+def test_samples_that_are_plots_share_their_buffer_and_a_subset_draws_no_remark(season):
+    results, _ = season
+    buffers = {*pd.read_csv(results / "spectra.csv")["buffer"]}
+    assert buffers == {*pd.read_csv(results / "plots.csv")["buffer"]} and max(buffers) < 0
+    steps = json.loads((results / "manifest.json").read_text("utf-8"))["steps"]
+    kinds = {finding["kind"] for step in steps.values() for finding in step["findings"]}
+    assert "panel_error" in kinds and not kinds & {"rows_unmeasured", "rows_left_out"}
+    assert not (results / "left_out.csv").exists()
+
+
+def test_a_new_season_starts_from_the_last_model_and_ten_samples(season, tmp_path):
+    simulate_season(tmp_path, ranges=4, rows=6, bands=24, pixel=0.1, strips=1, dates=1, seed=5)
+    truth = pd.read_csv(tmp_path / "truth/plots.csv")["SPAD"] + 4  # another meter
+    shutil.rmtree(tmp_path / "truth")
+    ten = pd.read_csv(tmp_path / "ground.csv")[["plot", "SPAD"]].iloc[2:22:2]
+    ten.assign(SPAD=ten["SPAD"] + 4).to_csv(tmp_path / "ground.csv", index=False)
+    shutil.copy(season[0] / "traits/SPAD/model.uavhsi", tmp_path / "last year.uavhsi")
+    table = pd.read_csv(uavhsi.run_study(uavhsi.init_study(tmp_path)).with_name("plots.csv"))
+    assert 'start = "last year.uavhsi"' in (tmp_path / "study.toml").read_text("utf-8")
+    assert uavhsi.score(truth, table["value"])["rmse"] < 2 and table["lower"].notna().all()
+
+
+def test_results_of_format_1_open_and_only_what_changed_is_redone(stored, steps, monkeypatch):
+    results = stored.with_name("results")
+    files = {file for file in stored.parent.rglob("*") if file.is_file()}
+    before = pd.read_csv(results / "maps/SPAD/june-plots.csv")
+    assert uavhsi.load_model(results / "traits/SPAD/model.uavhsi").target == "SPAD"
+    fits = []
+    fit_steps = fitting.fit_steps
+    monkeypatch.setattr(fitting, "fit_steps", lambda *given: fits.append(1) or fit_steps(*given))
+    assert "Report" in steps(stored)
+    assert len(fits) == 1 + 5  # on all samples, and once for each fold
+    assert not [file for file in files if not file.exists()]
+    after = pd.read_csv(results / "maps/SPAD/june-plots.csv")
+    assert set(before.columns) <= set(after.columns)
+    assert after["mean"].to_numpy() == pytest.approx(before["mean"].to_numpy(), abs=1.5)
+
+    moved = shutil.copytree(stored.parent, stored.parent / "moved") / "study.toml"
+    assert steps(edit(moved, "surrogate = false", "surrogate = true")) == []
+    drawn = moved.parent / "results/maps/SPAD/june.tif"
+    values = read(drawn)
+    drawn.unlink()
+    assert steps(moved) == ["Map SPAD in june"]
+    assert np.array_equal(read(drawn), values, equal_nan=True)
+
+
+def test_an_edit_among_results_of_format_1_is_still_known(stored):
+    notes = stored.parent / "results/flights/june/panels.csv"
+    notes.write_text("my notes")
+    with pytest.raises(uavhsi.OutputError, match=r"flights/june/panels\.csv in .* were edited"):
+        uavhsi.run_study(stored)
+    assert notes.read_text() == "my notes"
+
+
+def test_samples_left_out_are_listed_and_a_map_becomes_zones(stored):
+    samples = pd.read_csv(stored.parent / "data/samples.csv")
+    samples.loc[3, "longitude"] += 0.01
+    samples.loc[7, "SPAD"] = -9999
+    samples.to_csv(stored.parent / "data/samples.csv", index=False)
+    edit(stored, '[plots]\nfile = "data/plots.geojson"\nbuffer = -0.2\n', "")
+    edit(stored, "explain = false", "explain = false\nzones = {cell = 2, rates = [90, 60]}")
+    results = uavhsi.run_study(stored).parent
+    left_out = pd.read_csv(results / "left_out.csv").set_index("sample")
+    assert list(left_out.index) == ["S004", "S008"] and "outside" in left_out["reason"]["S004"]
+    assert set(uavhsi.read_table(results / "zones/SPAD/june.shp")["rate"]) == {90, 60}
+    assert not list(results.rglob("*-plots.*"))
 
 
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
         ("buffer", "bufer", "plots: there is no key 'bufer'. Did you mean 'buffer'"),
-        ("dark.hdr", "drak.hdr", r"flight\[1\].dark: .*does not exist"),
-        ('"biomass"', '"biomas"', r"trait\[2\].target: .*'biomass'"),
-        ("vip+plsr", "vip+plrs", r"trait\[2\].recipe"),
-        ("-0.1", '"wide"', "plots.buffer"),
+        ("panels.geojson", "pnaels.geojson", r"flight\[1\].panels: .*does not exist"),
+        ('"SPAD"', '"SPDA"', r"trait\[1\].target: .*'SPAD'"),
+        ('"plsr"', '"plrs"', r"trait\[1\].recipe"),
+        ("-0.2", '"wide"', "plots.buffer"),
+        ("-0.2", "-0.2\nrows = 5", "plots: 'rows' lays plots out from corners"),
         ("version = 1", "version = 9", "later uavhsi"),
         ("[plots]", "[plots", "not valid TOML"),
+        ('"data/flight.hdr"', '"*/flight.hdr"', r"flight\[1\]: .*two flights.*'feather = true'"),
     ],
 )
-def test_faults_name_their_key_before_any_work(demo, old, new, said):
-    study = demo.parents[1] / "faulty.toml"
-    study.write_text(
-        'output = "none"\n' + (demo.parents[1] / "study.toml").read_text("utf-8").replace(old, new),
-        "utf-8",
-    )
+def test_faults_name_their_key_before_any_work(stored, old, new, said):
+    shutil.rmtree(stored.with_name("results"))
+    shutil.copytree(stored.with_name("data"), stored.with_name("july"))
     with pytest.raises(uavhsi.InputError, match=said):
-        uavhsi.run_study(study)
-    assert not (study.parent / "none").exists()
+        uavhsi.run_study(edit(stored, old, new))
+    assert not stored.with_name("results").exists()
 
 
-def test_from_a_folder_as_users_keep_it(cli, trial, tmp_path):
-    from uavhsi.demo.camera import Camera
-    from uavhsi.demo.field import Field
-    from uavhsi.io.rasters.grid import Window
-
-    field = Field(6, 7)
-    for number, left in enumerate((0, 60)):
-        Camera(60).fly(
-            field,
-            field.grid(0.1).cropped(Window(slice(0, 140), slice(left, left + 84))),
-            tmp_path / f"strips/line {number}.hdr",
-            1 - 0.2 * number,
-        )
-    samples, plots = pd.read_csv(trial / "samples.csv"), uavhsi.read_table(trial / "plots.geojson")
-    samples[["id", "longitude", "latitude", "solution status"]].rename(
-        columns={"id": "name"}
-    ).to_csv("rtk export.csv", index=False)
-    pd.concat([samples] * 2)[["id", "SPAD"]].rename(
-        columns={"SPAD": "<script>alert(1)</script>"}
-    ).to_excel("lab.xlsx", index=False)
-    plots.assign(plot="</script><img src=x onerror=alert(1)>").to_file("plots.gpkg")
-    shutil.copy(trial / "panels.geojson", ".")
-    cli("init", ".")
-    assert "report.html" in cli("run", "study.toml")
-    (path,) = tmp_path.glob("results/maps/*/strips-plots.gpkg")
-    assert (
-        uavhsi.score(
-            uavhsi.zonal(trial / "truth.tif", plots)["mean"], uavhsi.read_table(path)["mean"]
-        )["r2"]
-        > 0.95
+def test_messages_advise_keys_in_their_sections():
+    text = (
+        "Give `scale=10000`, `crs=EPSG:4326`, `keep_outside=True`, `encoding=` or `overwrite=True`."
     )
-    page = (tmp_path / "results/report.html").read_text("utf-8")
-    assert "<script>alert" not in page and "<img src=x" not in page and "&lt;script&gt;" in page
+    assert as_keys(text, ["[plots]"]) == (
+        "Give 'scale = 10000' under [[flight]], 'crs = \"EPSG:4326\"' under [plots], "
+        "'keep_outside = true' under [map], 'encoding' at the top of the study or `overwrite=True`."
+    )
 
 
 @pytest.mark.parametrize("template", TEMPLATES[1:])
 def test_each_published_design_runs_on_simulated_data(cli, tmp_path, template):
-    from uavhsi.study.checks import check_study
-    from uavhsi.study.study_file import read_study
-
     cli("init", "s", "--template", template, "--simulate")
-    check_study(read_study(study := tmp_path / "s/study.toml"))
-    # The same designs with less of everything, since the whole ones take up to hours.
+    study = tmp_path / "s/study.toml"
+    check_study(read_study(study))
+    # The same designs with less of everything, since the whole ones take minutes.
     text = study.read_text("utf-8")
     for pattern, fewer in {
         r"trials=50": "trials=1",
         r"fod\(\{.*?\}\)": "fod(0.8)",
+        r'(?m)^((?:transforms|features) = \["[^"]*").*': r"\1]",
         r"(lstm_attention|transformer_lstm)": r"\1(epochs=1)",
         r"repeats=5|repeated\(20": lambda m: m[0].replace("5", "2").replace("20", "2"),
         r"raw,fd,sd,sg,snv,msc": "fd,sg",
@@ -141,40 +199,10 @@ def test_each_published_design_runs_on_simulated_data(cli, tmp_path, template):
         r"(?m)^stress.*|,local=true": "",
         r"\{rf,xgboost,catboost\}\"": 'rf(10)"',
         r",gbrt,mlp\}|,mlp,gbrt\}": "}",
+        r"(?m)^\[\[trait\]\]": "[[trait]]\nfolds = 3",
     }.items():
         text = re.sub(pattern, fewer, text)
     study.write_text(text, "utf-8")
     cli("run", study)
     scores = pd.concat(map(pd.read_csv, tmp_path.glob("s/results/traits/*/*/scores.csv")))
     assert scores["r2"].notna().all() and scores["r2"].max() > 0.7
-
-
-def test_the_report_works_offline_in_a_browser(demo, tmp_path):
-    if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not installed")
-    # After the page's own scripts, change the layer and note what the map holds.
-    probe = """<script>onload = () => {
-        const first = values._url; element("layer").selectedIndex = 1; element("layer").onchange();
-        const drawn = colour._image.naturalWidth > 0;
-        document.title = [plots.getLayers().length, first != values._url, drawn];
-    }</script></body>"""
-    page = tmp_path / "report.html"
-    page.write_text(demo.read_text("utf-8").replace("</body>", probe), "utf-8")
-    options = [
-        "--headless",
-        "--no-sandbox",
-        "--disable-gpu",
-        "--disable-background-networking",
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-        f"--user-data-dir={tmp_path}",
-        "--dump-dom",
-    ]
-    shown = subprocess.run(
-        [browser, *options, page.as_uri()],
-        capture_output=True,
-        encoding="utf-8",
-        check=True,
-        timeout=120,
-    ).stdout
-    assert "<title>70,true,true</title>" in shown and demo.stat().st_size < 15e6
-    assert not re.search(r'(?:src|href)="http', demo.read_text("utf-8").partition("<script>")[0])

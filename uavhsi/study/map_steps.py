@@ -38,12 +38,13 @@ def _colour(run: Run, target: str, maps: list[Path]) -> None:
     def work(draft: Path) -> None:
         from uavhsi.io.rasters.qgis_style import write_style
         from uavhsi.mapping.colour_scale import colour_limits
+        from uavhsi.report.style import write_pictures
 
         limits = colour_limits([run.path(path) for path in maps])
         for path in maps:
             write_style((draft / path).with_suffix(".qml"), limits)
             picture = uavhsi.plot_map(run.path(path), limits=limits)
-            uavhsi.save_figure(picture, (draft / path).with_suffix(".png"))
+            write_pictures(picture, [(draft / path).with_suffix(end) for end in (".png", ".pdf")])
 
     run.results.do(Step(f"Colour the maps of {target}", work, reads=maps, trait=target))
 

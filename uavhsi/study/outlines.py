@@ -13,7 +13,8 @@ from uavhsi.study.run import OUTLINES, Run, imagery
 def outline(run: Run, section: schema.Plots | schema.Crowns) -> None:
     flights = run.study.flight
     options = section.given() | run.trimming
-    options.pop("exclude", None)  # it applies when they are read
+    for key in ("exclude", "percentiles"):  # they apply when the outlines are read
+        options.pop(key, None)
     is_file = "file" in options
     if is_file:
         flights = flights[:1]

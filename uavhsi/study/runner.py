@@ -6,7 +6,7 @@ from pathlib import Path
 
 from uavhsi.arrays import PathLike
 from uavhsi.errors import each_notice_once
-from uavhsi.io.text import reading
+from uavhsi.io.text import STATED, reading
 from uavhsi.report import layout
 from uavhsi.report.contents import Contents
 from uavhsi.study import flight_steps, map_steps, schema, season_steps, table_steps, trait_steps
@@ -58,7 +58,7 @@ def run_study(path: PathLike, *, overwrite: bool = False) -> Path:
             check()  # before the folder is made
         with claimed(folder, path, overwrite) as manifest:
             inputs = files_in(study.model_dump(exclude={"output"}))
-            shared = study.given(schema.Reading)
+            shared = STATED.get()._asdict()
             results = Results(folder, manifest, path, inputs, shared, overwrite, check)
             _do_steps(Run(study, results))
             results.sweep()

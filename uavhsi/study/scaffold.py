@@ -14,6 +14,7 @@ from uavhsi.errors import InputError, listing, suggestion
 from uavhsi.findings import notice
 from uavhsi.io.outputs import check_output, staged
 from uavhsi.io.tables import cells
+from uavhsi.io.text import STATED
 from uavhsi.study.study_file import QUESTION
 from uavhsi.study.survey.draft import Draft, draft_study
 from uavhsi.study.survey.folder import Folder, Question
@@ -103,6 +104,9 @@ def _rendered(template: str, folder: Folder, draft: Draft) -> str:
         keep_trailing_newline=True,
     )
     environment.filters |= {"q": quoted, "lines": lines}
+    stated = STATED.get()
+    roles = ",".join(f"{role}={name}" for role, name in stated.column_names.items())
+    environment.globals["reading"] = {"encoding": stated.encoding, "column_names": roles or None}
     title = folder.root.resolve().name
     return environment.get_template(f"{template}.toml").render(
         vars(draft), title=title, named=named

@@ -166,6 +166,7 @@ class Outlines(Section):
     buffer: float | None = None
     exclude: File | None = None
     crs: str | None = None
+    percentiles: list[Annotated[float, Field(ge=0, le=100)]] | None = None
 
 
 class Grid(Section):

@@ -59,6 +59,8 @@ def _map_statistics(run: Run, target: str, flight: schema.Flight) -> None:
     source = layout.trait_map(target, flight.name)
     delivered = layout.flight_plots(flight.name)
     options = run.trimming
+    if run.study.outlines and run.study.outlines.percentiles is not None:
+        options["percentiles"] = run.study.outlines.percentiles
 
     def work(draft: Path) -> None:
         from uavhsi.io.tables.cells import with_columns

@@ -63,7 +63,7 @@ def _labels(flight: FoundFlight) -> list[str]:
 
 def _is_of_one_visit(sheet: Sheet) -> bool:
     try:
-        check_one_visit(sheet.table, Visit(), sheet.path.name)
+        check_one_visit(sheet.table, sheet.ids, Visit(), sheet.path.name)
     except InputError:
         return False
     return True

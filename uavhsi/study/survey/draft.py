@@ -76,7 +76,8 @@ def draft_study(folder: Folder) -> Draft:
     if not measured:
         measured = _add_tables(folder, draft, spectra, scans, sheets)
     draft.columns = [name for sheet in (*places, *measured) for name in fields_of(sheet.table)]
-    draft.traits = _traits(folder, measured, [file for file in files if file.suffix == SUFFIX])
+    models = [file for file in files if file.suffix == SUFFIX]
+    draft.traits = _traits(folder, measured, trial.design, models)
     if not (measured or draft.tables or any("start" in trait for trait in draft.traits)):
         draft.flights[0]["samples"] = Question(
             "No samples were found. Which file holds their coordinates and what was measured?"
@@ -141,10 +142,13 @@ def _lab_keys(folder: Folder, labs: list[Sheet]) -> Keys:
     return {"lab": [lab.path for lab in labs], "average_readings": True} if labs else {}
 
 
-def _traits(folder: Folder, measured: list[Sheet], models: list[Path]) -> list[Keys]:
+def _traits(
+    folder: Folder, measured: list[Sheet], design: list[str], models: list[Path]
+) -> list[Keys]:
     traits: dict[str, Keys] = {}
     for name in (name for sheet in measured for name in sheet.traits):
-        traits.setdefault(cells.key(name), {"target": name, "unit": unit_in(name)})
+        if cells.key(name) not in map(cells.key, design):
+            traits.setdefault(cells.key(name), {"target": name, "unit": unit_in(name)})
     for file in models:
         folder.pass_over(file, "it is not the model of any trait")
         with suppress(InputError):

@@ -36,6 +36,14 @@ class Trial:
     #: The sheets that are used up: they are neither samples nor results.
     used: tuple[Sheet, ...] = ()
 
+    @property
+    def design(self) -> list[str]:
+        """The columns of the design. Among a few sampled plots, entry numbers look measured."""
+        if self.plots is None:
+            return []
+        table = self.plots.table.dropna(axis=1)
+        return [name for name in fields_of(table) if name not in self.plots.traits]
+
 
 def states_reflectance(sheet: Sheet) -> bool:
     return sheet.dimension >= 0 and reflectance_column(sheet.table) is not None
