@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.model_selection import GridSearchCV
 
 import uavhsi
 from benchmarks.accuracy import FOLDER
@@ -21,7 +23,7 @@ TASKS = {
     "Maize density": ("spectra/maize_density", "density", "field", "grid", False),
 }
 SAMPLES = 10
-DRAWS = 20
+DRAWS = 10
 
 
 def public(name: str) -> tuple[pd.DataFrame, str, str, str]:
@@ -29,6 +31,12 @@ def public(name: str) -> tuple[pd.DataFrame, str, str, str]:
     spectra = uavhsi.read_spectra(FOLDER.parent / f"{file}.csv").dropna(subset=target)
     outside = [band for band in uavhsi.bands_of(spectra) if cut and not 400 <= float(band) <= 1000]
     return spectra.drop(columns=outside).reset_index(drop=True), target, season, group
+
+
+def _peer() -> GridSearchCV:
+    """PLSR as scikit-learn tunes it by default: five folds of consecutive rows."""
+    components = {"n_components": [1, 2, 3, 4, 6, 8, 10, 13, 16, 20]}
+    return GridSearchCV(PLSRegression(), components, scoring="neg_mean_squared_error")
 
 
 def _draws(name: str, draws: int) -> Iterator[dict[str, float]]:
@@ -44,10 +52,12 @@ def _draws(name: str, draws: int) -> Iterator[dict[str, float]]:
             pooled = given.dropna(subset=target)
             groups = pooled.get(group)
             found = {"mean": test[target].sub(new[target][measured].mean()).pow(2).mean() ** 0.5}
-            for recipe in ("plsr", "auto"):
-                fitted = uavhsi.recipe(recipe).fit(uavhsi.bands_of(pooled), pooled[target], groups)
-                predicted = fitted.predict(uavhsi.bands_of(test))
-                found[recipe] = uavhsi.score(test[target], predicted)["rmse"]
+            x = uavhsi.bands_of(pooled)
+            fits = {r: uavhsi.recipe(r).fit(x, pooled[target], groups) for r in ("plsr", "auto")}
+            fits["peer"] = _peer().fit(x.to_numpy(), pooled[target])
+            for key, fitted in fits.items():
+                predicted = fitted.predict(uavhsi.bands_of(test).to_numpy())
+                found[key] = uavhsi.score(test[target], predicted)["rmse"]
             models = {
                 "table": uavhsi.train(given, target, group=group, season=season, for_season=label),
                 "file": uavhsi.update_model(earlier, given.loc[new.index], group=group),
@@ -61,11 +71,12 @@ def _draws(name: str, draws: int) -> Iterator[dict[str, float]]:
 
 def ten_samples(flights: Flights | None, draws: int = DRAWS) -> None:
     row = table(
-        "A new season from ten samples: RMSE as a share of pooled PLSR's",
-        *("Table", "Mean of the ten", "Pooled `auto`", "`--for`", "`--from` a model file"),
+        "A new season from ten samples: RMSE as a share of that of `plsr` on the pooled rows",
+        *("Table", "Mean of the ten", "scikit-learn's PLSR", "Pooled `auto`"),
+        *("`--for`", "`--from` a model file"),
         *("Coverage, `--for`", "Coverage, `--from`"),
     )
-    shown = ["mean", "auto", "table", "file"]
+    shown = ["mean", "peer", "auto", "table", "file"]
     ratios = []
     for name in TASKS:
         means = pd.DataFrame(_draws(name, draws)).mean()

@@ -40,6 +40,21 @@ def test_the_sun_at_the_solstice():
     assert uavhsi.sun_zenith("2024-03-20T06:07Z", 0, 0) == pytest.approx(90, abs=0.5)
 
 
+@pytest.mark.parametrize(
+    "time", ["2024-06-20 14:00 UTC+2", "10.04.2024", "10.04.2024 12:00+02:00", "2024-06-20T14:00"]
+)
+def test_a_time_that_can_be_misread_is_refused(time, trial):
+    with pytest.raises(uavhsi.InputError, match="ISO 8601"):
+        uavhsi.simulate(trial / "flight.hdr", 1, sun=time)
+
+
+def test_simulations_cover_each_range_evenly_in_a_cameras_true_bands():
+    like = pd.DataFrame([np.full(5, 0.3)], columns=["475", "560", "668", "717", "842"])
+    found = uavhsi.simulate(like, 10, ranges=CHECK | {"lai": (0, 10)}, noise=0)
+    assert sorted(found["lai"].astype(int)) == list(range(10))
+    assert "57nm at 842" in found["band_widths"][0]
+
+
 def test_efast_on_ishigami():
     def ishigami(unit):
         a, b, c = (2 * np.pi * unit - np.pi).T

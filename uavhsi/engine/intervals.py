@@ -20,6 +20,8 @@ FEWEST_SEASONS = 3
 
 #: A season's own errors outweigh those of all seasons once it has so many groups.
 _SEASON_PRIOR = 6
+#: So much of a group at the common variance keeps a season without errors from a width of zero.
+_TINY = 0.1
 #: Errors range from independent of the level (0) to proportional to it (1).
 _POWERS = np.linspace(0, 1, 5)
 #: The gain in log likelihood for which errors are taken to follow the level: Akaike's price.
@@ -74,9 +76,12 @@ def within_season(held: HeldOut, season: int) -> HalfWidth:
     pooled = np.average(scaled**2, weights=weight)
     if pooled == 0:
         return replace(shape, slope=0.0)
-    sums = np.bincount(held.season, weight * scaled**2) + _SEASON_PRIOR * pooled
-    counts = np.bincount(held.season, weight) + _SEASON_PRIOR
-    sizes = np.sqrt(sums / counts)
+    # Each season's variance is drawn towards the common one, as a ratio: seasons differ by factors.
+    counts = np.bincount(held.season, weight, season + 1)
+    variances = (np.bincount(held.season, weight * scaled**2, season + 1) + _TINY * pooled) / (
+        counts + _TINY
+    )
+    sizes = np.sqrt(variances / pooled) ** (counts / (counts + _SEASON_PRIOR))
     bound = _bound(scaled / sizes[held.season], weight, len(np.unique(held.group)))
     return replace(shape, slope=float(bound * sizes[season]))
 

@@ -288,7 +288,8 @@ class Model:
         return self.domain.half_width(area.points, season)
 
     def _is_other_camera(self, available: Floats, origin: Origin) -> bool:
-        if any(origin.flight in season.flights for season in self.seasons):
+        flights = [flight for season in self.seasons for flight in season.flights]
+        if any(seasons.is_same_flight(origin.flight, flight) for flight in flights):
             return False
         if seasons.NO_CAMERA in self.seasons:
             return True

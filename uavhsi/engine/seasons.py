@@ -1,17 +1,21 @@
 """The seasons that a model has samples of, and whether a flight or a row belongs to one."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from uavhsi.engine.intervals import HalfWidth
 from uavhsi.engine.operation import require
+from uavhsi.io.rasters.provenance import same_flight
 
 #: The statuses of rows whose season has no samples in the model.
 NOT_SAMPLED = "season not sampled"
 TOO_FEW_SEASONS = "season not sampled; too few seasons for an interval"
 OTHER_CAMERA = "camera not sampled; no interval"
 SIMULATED = "model has no measured samples"
+
+_FINGERPRINT = re.compile(r"f[0-9a-f]{7}(?:-f[0-9a-f]{7})*")
 
 
 @dataclass(frozen=True)
@@ -74,22 +78,29 @@ def label_key(label: object) -> str:
     return plain_label(label).casefold()
 
 
+def same_label(first: object, second: object) -> bool:
+    return label_key(first) == label_key(second)
+
+
+def is_same_flight(first: str, second: str) -> bool:
+    """Fingerprints match if they share a strip. Other names, such as 2024-1, must be equal."""
+    if _FINGERPRINT.fullmatch(first) and _FINGERPRINT.fullmatch(second):
+        return same_flight(first, second)
+    return bool(first) and same_label(first, second)
+
+
 def find_season(seasons: Sequence[Season], origin: Origin) -> int | None:
     """Which season the spectra belong to, by the surest thing that both sides know."""
     clues = (
-        (origin.season, [(season.name,) for season in seasons]),
-        (origin.flight, [season.flights for season in seasons]),
+        (origin.season, [(season.name,) for season in seasons], same_label),
+        (origin.flight, [season.flights for season in seasons], is_same_flight),
         # A date alone does not overrule a fingerprint: next year has a "june" too.
-        (origin.date, [season.dates or (season.name,) for season in seasons]),
+        (origin.date, [season.dates or (season.name,) for season in seasons], same_label),
     )
-    for stated, known in clues:
+    for stated, known, is_same in clues:
         if stated and any(label for labels in known for label in labels):
-            found = (
-                number
-                for number, labels in enumerate(known)
-                if label_key(stated) in map(label_key, labels)
-            )
-            return next(found, None)
+            matches = [any(is_same(stated, label) for label in labels) for labels in known]
+            return matches.index(True) if any(matches) else None
     if len(seasons) == 1 and not seasons[0].flights:
         return 0  # nothing tells one season from another
     return None

@@ -46,6 +46,13 @@ class Training(NamedTuple):
 
 
 def fit_recipe(
+    table: Table | Spectra, target: str, recipe: Any = "auto", **options: Any
+) -> Training:
+    """One model for all the table's seasons, each also held out. The options are `train`'s."""
+    return hold_out_seasons(cross_validate(table, target, recipe, **options), recipe)
+
+
+def cross_validate(
     table: Table | Spectra,
     target: str,
     recipe: Any = "auto",
@@ -58,7 +65,6 @@ def fit_recipe(
     basis: str = "",
     season: str | None = None,
 ) -> Training:
-    """One model for all the table's seasons. The arguments are those of `train`."""
     check_basis(basis)
     text, steps = model_steps(recipe, seed)
     samples = load_samples(table, target, group, second, season)
@@ -75,7 +81,6 @@ def fit_recipe(
     parts = [np.arange(len(samples)), *(train for train, _ in splits)]
     with quiet_fitting():
         fitted, *fold_steps = in_parallel(partial(_fit_on, steps, rows), parts, "Training")
-        by_season = _seasons_held_out(steps, samples)
     held_out = np.empty(len(samples))
     for part, (_, test) in zip(fold_steps, splits):
         held_out[test] = predictions(part, rows.x[test])
@@ -84,7 +89,7 @@ def fit_recipe(
     last: Any = fitted[-1]
     facts = {"features": len(last.predictors_), "tuned": getattr(last, "tuned_", {})}
     model = replace(
-        with_seasons_held_out(model, samples, by_season),
+        model,
         selected=_selected(last.predictors_, samples.dates[0]),
         features=last.features_in_.names,
         head=len(operations_of(fitted[:-1])),
@@ -93,6 +98,21 @@ def fit_recipe(
         fitted_steps=tuple(fitted),
     )
     return Training(model, fitted, samples, splits, fold_steps, held_out)
+
+
+def hold_out_seasons(training: Training, recipe: Any) -> Training:
+    """With each season's scores and errors when the other seasons alone predict it."""
+    samples = training.samples
+    if len(samples.seasons.known) < 2:
+        return training
+    splits = k_folds(len(samples), samples.seasons.codes, _MOST_SEASON_FOLDS, 0)
+    work = partial(_transfer, model_steps(recipe, training.model.seed)[1], samples.rows)
+    predicted = np.empty(len(samples))
+    with quiet_fitting():
+        found = list(in_parallel(work, splits, "Holding out seasons"))
+    for (_, test), values in zip(splits, found):
+        predicted[test] = values
+    return training._replace(model=with_seasons_held_out(training.model, samples, predicted))
 
 
 def check_basis(basis: str) -> None:
@@ -130,17 +150,6 @@ def validation_folds(samples: Samples, folds: int, seed: int) -> list[Split]:
 
 def _fit_on(steps: list[Any], rows: Rows, train: Ints) -> list[Step]:
     return fit_steps(steps, rows.take(train))
-
-
-def _seasons_held_out(steps: list[Any], samples: Samples) -> Floats:
-    """Each sample's prediction from the other seasons alone, or NaN where they cannot give one."""
-    found = np.full(len(samples), np.nan)
-    if len(samples.seasons.known) > 1:
-        splits = k_folds(len(samples), samples.seasons.codes, _MOST_SEASON_FOLDS, 0)
-        work = partial(_transfer, steps, samples.rows)
-        for (_, test), values in zip(splits, in_parallel(work, splits, "Holding out seasons")):
-            found[test] = values
-    return found
 
 
 def _transfer(steps: list[Any], rows: Rows, split: Split) -> Floats:

@@ -24,18 +24,26 @@ from uavhsi.estimators.regressors.views import View, views, whitened
 from uavhsi.estimators.step import Rows
 
 #: The views of a spectrum that carry over best, and whether each is whitened.
-_VIEWS = {"snv": True, "absorbance slope": True, "slope": False, "curvature": False}
+_VIEWS = {
+    "absorbance": True,
+    "snv": True,
+    "absorbance slope": True,
+    "slope": False,
+    "curvature": False,
+}
 #: Inverse squared length scales, for views whose mean square is one: from nearly linear to local.
-_GAMMAS = (0.001, 0.01, 0.05, 0.25, 1.0)
+_GAMMAS = (1e-5, 0.005, 0.05, 0.25, 1.0)
 #: The noise's variance, as a share of the signal's between two typical samples.
-_NOISES = np.logspace(-3.5, 1, 10)
+_NOISES = np.logspace(-4, 1, 11)
+#: Without earlier samples to fit them: the share of the variance that spectra explain, and gamma.
+_UNTAUGHT = ((0.2, 0.05), (0.9, 0.05))
 
 #: How strongly the new season follows the old relation, and how likely that is beforehand.
-_SLOPES = {1.4: 1.0, 1.0: 2.0, 0.5: 1.0, 0.2: 0.1, 2.5: 0.1}
+_SLOPES = {1.4: 1.0, 1.0: 2.0, 0.5: 1.0, 0.2: 0.3, 2.5: 0.1}
 #: The variance of the new season's own relation, as a share of the old one's.
-_OWN_SHARES = (0.0, 0.1, 0.4, 1.0)
+_OWN_SHARES = (0.0, 0.05, 0.2, 0.8)
 #: What a weaker slope takes from the old relation, the season's own gains in this share.
-_REPLACED = 0.3
+_REPLACED = 0.2
 #: The variance of the season's level, as a share of the trait's: nearly as expected, or free.
 _OFFSETS = (0.05, 15.0)
 #: Errors in a new season have about this many times the old variance,
@@ -45,7 +53,7 @@ _FREEDOM = 6.0
 #: How far a better fit to the earlier seasons counts for a view. Fully, one view would take all.
 _OLD_EVIDENCE = 0.05
 #: How likely it is beforehand that the earlier seasons tell nothing.
-_UNRELATED = 0.02
+_UNRELATED = 0.15
 #: An earlier model counts e times less for every so many of its samples, which carry over better.
 _SAMPLES_FOR_A_MODEL = 15
 #: The share of their noise that rows with one copied measurement do not have in common.
@@ -137,10 +145,10 @@ def _views(evidence: Evidence) -> Iterator[View]:
     x = np.vstack([evidence.old, evidence.new])
     rows = Rows(x, Features.bands(evidence.wavelengths), np.zeros(len(x)), np.arange(len(x)))
     found = views(rows)
-    chosen = {name: _VIEWS[name] for name in found if name in _VIEWS}
-    for name, whitens in (chosen or dict.fromkeys(found, True)).items():
-        view = found[name].standardised()
-        yield whitened(view) if whitens else view
+    for name in found:
+        if name in _VIEWS or "slope" not in found:  # a few bands have few views, which all serve
+            view = found[name].standardised()
+            yield whitened(view) if _VIEWS.get(name, True) else view
 
 
 def _matern(first: Floats, second: Floats, gamma: float) -> Floats:
@@ -222,8 +230,7 @@ def _from_values(
     values = np.full(len(new), evidence.y.mean()) if expected is None else expected
     left = evidence.y - values[:count]
     spread = min(left.var(), evidence.y.var()) + 1e-6 * evidence.y.var()
-    gamma = _GAMMAS[2]
-    for explained in (0.2, 0.9):
+    for explained, gamma in _UNTAUGHT:
         yield Expectation(
             front=(*view.steps, Affine.scale(np.full(new.shape[1], gain))),
             gamma=gamma,

@@ -7,7 +7,7 @@ import pandas as pd
 
 from uavhsi.arrays import Bools, Ints
 from uavhsi.engine.origins import origins
-from uavhsi.engine.seasons import Origin, Season, find_season, label_key
+from uavhsi.engine.seasons import Origin, Season, find_season, is_same_flight, label_key
 from uavhsi.errors import InputError, listing
 from uavhsi.estimators.folds import group_codes
 from uavhsi.io.tables.spectra_tables import Spectra
@@ -35,7 +35,7 @@ def find_seasons(spectra: Spectra, column: str | None) -> Seasons:
         if blank:
             raise InputError(f"{spectra.name}: '{named}' is empty in {blank} rows. Fill it in.")
     elif stated["flight"].any() and not is_off:
-        labels = stated["flight"].where(stated["flight"] != "", stated["date"])
+        labels = _whole_flights(stated["flight"]).where(stated["flight"] != "", stated["date"])
     elif stated["date"].value_counts().median() >= _FEWEST_ROWS and not is_off:
         labels = stated["date"]
     else:
@@ -82,6 +82,15 @@ def season_rows(spectra: Spectra, column: str | None, wanted: object) -> Bools:
         if label_key(wanted) in map(label_key, (season.name, *season.flights)):
             return seasons.codes == number
     raise InputError(f"{spectra.name} has no season '{wanted}'. It has {listing(names, 20)}.")
+
+
+def _whole_flights(flights: pd.Series) -> pd.Series:
+    """Rows that were extracted from different strips of one flight get one fingerprint."""
+    whole: dict[str, str] = {}
+    for flight in flights.unique():
+        known = (first for part, first in whole.items() if is_same_flight(flight, part))
+        whole[flight] = next(known, flight)
+    return flights.map(whole)
 
 
 def _named(spectra: Spectra, column: str | None) -> str:

@@ -15,7 +15,7 @@ from uavhsi.io.tables.reading import Table
 from uavhsi.io.tables.spectra_tables import WIDTHS, Spectra, load_spectra, widths_column
 from uavhsi.training.adapting import FEWEST_GROUPS, can_adapt, season_model, update_model
 from uavhsi.training.carrying import is_model, on_shared_bands
-from uavhsi.training.fitting import check_basis, fit_recipe
+from uavhsi.training.fitting import check_basis, cross_validate, fit_recipe, hold_out_seasons
 from uavhsi.training.seasons import season_rows
 
 
@@ -99,7 +99,7 @@ def train(
         spectra, season = _after(load_spectra(start), spectra, target, season)
         new = np.r_[new, np.zeros(len(spectra.values) - len(new), bool)]
     spectra = _through_one_camera(spectra, new)
-    training = fit_recipe(spectra, target, recipe, season=season, **options)
+    training = cross_validate(spectra, target, recipe, season=season, **options)
     samples = training.samples
     measured = samples.seasons.codes[new[samples.positions]]
     if len(measured) and can_adapt(samples, measured[0]):
@@ -113,7 +113,7 @@ def train(
         subject=samples.target,
         samples=len(measured),
     )
-    return training.model
+    return hold_out_seasons(training, recipe).model
 
 
 def _after(
