@@ -24,7 +24,8 @@ _BANDS = 40
 _COMPONENTS = 16
 #: Random rectified features of the components, which let the model bend.
 _HINGES = 64
-#: Every so many windows, one is kept out of the fit to check it.
+#: Of every so many runs of neighbouring windows, one is kept out of the fit to check it.
+_RUN = 4
 _CHECK_EVERY = 5
 #: With fewer windows the fit would have more unknowns than it can find.
 FEWEST_WINDOWS = 4 * (_COMPONENTS + _HINGES)
@@ -39,16 +40,23 @@ _SCATTER_PIXELS = 2**14
 
 class PixelModel(NamedTuple):
     program: Program
-    #: The RMSE of its window means against the model, on windows that it was not fitted to.
+    #: Its RMSE against the model, over samples of windows that it was not fitted to.
     error: float
 
 
 def fit_pixel_model(
-    model: Program, survey: Survey, counted: Bools, alike: Bools, model_error: float, seed: int
+    model: Program,
+    survey: Survey,
+    counted: Bools,
+    alike: Bools,
+    model_error: float,
+    sample: float,
+    seed: int,
 ) -> PixelModel | None:
     """Fit it so that the `counted` pixels of each window average to the model's value.
 
-    `alike` marks the windows that are like the training samples. None, if too few have a value.
+    `alike` marks the windows that are like the training samples, which have `sample` pixels each.
+    None, if too few windows have a value.
     """
     binning = Affine.of(averaging(np.arange(len(model.bands)) * _bins(model) // len(model.bands)))
     work = partial(_windows, model, binning)
@@ -74,17 +82,26 @@ def fit_pixel_model(
     deviations = run(layers, some) - features[:, window]
     scatter = deviations @ deviations.T / _SCATTER_PIXELS
 
-    checked = np.arange(len(target)) % _CHECK_EVERY == 0
+    checked = np.arange(len(target)) // _RUN % _CHECK_EVERY == 0
     fits = [
         _ridge(features[:, ~checked], target[~checked], weights[~checked], penalty * scatter)
         for penalty in _PENALTIES
     ]
     misses = np.array([fit(features[:, checked])[0] - target[checked] for fit in fits])
     judged = weights[checked] == weights[checked].max()
-    errors = np.sqrt(np.mean(misses[:, judged] ** 2, axis=1))
+    # A window that is smaller than a sample makes the model itself noisy, which is no miss.
+    together = min(max(round(sample / survey.side**2), 1), _RUN)
+    errors = _pooled_rmse(misses[:, judged], together)
     quietest = int(np.argmax(errors <= np.hypot(errors.min(), _PRICE_OF_QUIET * model_error)))
     steps = (binning, *layers, fits[quietest])
     return PixelModel(Program(model.bands, steps), float(errors[quietest]))
+
+
+def _pooled_rmse(misses: Floats, together: int) -> Floats:
+    """For each row, the root mean square of the means of so many neighbours."""
+    starts = np.arange(0, misses.shape[1], together)
+    means = np.add.reduceat(misses, starts, axis=1) / np.diff(starts, append=misses.shape[1])
+    return np.sqrt(np.mean(means**2, axis=1))
 
 
 def _bins(model: Program) -> int:

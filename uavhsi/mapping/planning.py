@@ -127,7 +127,8 @@ def _checked_pixel_model(
         return None
     alike = survey.distance <= area.limit
     counted = _counted(survey, basis)
-    fitted = fit_pixel_model(program, survey, counted, alike, own_error, model.seed)
+    sample = sample_pixels(model, survey.flight.grid)
+    fitted = fit_pixel_model(program, survey, counted, alike, own_error, sample, model.seed)
     if fitted and fitted.error > TOLERANCE * own_error:
         notice(
             "pixel_model_too_rough",
