@@ -19,6 +19,9 @@ BARE = 0.25
 _PIXELS = 2_000_000
 _PIXELS_A_SIDE = 16
 _BLOCK = 512
+#: A plot is set against this share of the pitch on each side. More would take in a neighbour that
+#: is out of line, and even plots that touch are parted by about so much shade.
+_BESIDE = 0.1
 #: Even a dense trial shows this share of bare ground, in its alleys and around it.
 _BARE_SHARE = 0.1
 
@@ -96,10 +99,10 @@ class CropPicture:
         """(ranges, rows, moves): how much more crop a plot so moved has than its two alleys."""
         profiles = self.profiles(lattice, axis)
         centres = lattice.places().swapaxes(0, axis)[..., axis, None] + moves
-        # Plots that touch are still parted by a thin line of shade.
-        alley = max(lattice.pitch[axis] - lattice.size[axis], 0.1 * lattice.pitch[axis])
-        low = centres - (lattice.pitch[axis] - alley) / 2
-        high = centres + (lattice.pitch[axis] - alley) / 2
+        alley = _BESIDE * lattice.pitch[axis]
+        half = min(lattice.size[axis], lattice.pitch[axis] - alley) / 2
+        low = centres - half
+        high = centres + half
         beside = (profiles.mean(low - alley, low) + profiles.mean(high, high + alley)) / 2
         contrast = profiles.mean(low, high) - beside
         contrast[np.isnan(contrast).any(axis=-1)] = np.nan

@@ -21,6 +21,8 @@ _RELUCTANCE = 0.15
 #: Plots stand out from their alleys if they do so by this many standard errors. A search through
 #: noise finds three or four.
 _CLEAR = 5.0
+#: The plots of a range share its place, so their evidence counts so many times less.
+_SHARED = 1.5
 #: For each axis, the corners at the start and the end of the first line, and of the last line.
 _LINE_ENDS = ([0, 1, 3, 2], [0, 3, 1, 2])
 
@@ -35,12 +37,22 @@ def search_grid(picture: CropPicture, start: Lattice) -> tuple[Lattice, Bools]:
     found = start
     for axis in np.argsort(-start.pitch):  # wide alleys first, as they are the surer
         tried = _search_axis(picture, found, axis)
-        contrast = picture.contrasts(tried, axis, np.zeros(1))
-        # The root keeps a few lush neighbours from drowning what most plots say.
-        clear[axis] = standard_errors(np.sign(contrast) * np.sqrt(np.abs(contrast))) > _CLEAR
+        clear[axis] = _evidence(picture, tried, axis) > _CLEAR
         if clear[axis]:
             found = _slid_by_whole_plots(picture, tried, axis)
     return found, clear
+
+
+def _evidence(picture: CropPicture, lattice: Lattice, axis: int) -> float:
+    """By how many standard errors plots stand out, in line or with each range in its own place."""
+    contrast = picture.contrasts(lattice, axis, _MOVES[2:-2] * lattice.pitch[axis])
+    # The root keeps a few lush neighbours from drowning what most plots say.
+    contrast = np.sign(contrast) * np.sqrt(np.abs(contrast))
+    in_line = contrast[..., contrast.shape[-1] // 2]
+    # A plot has no say in where its own range is tried, or noise would pass for plots.
+    others = np.nansum(contrast, axis=1, keepdims=True) - np.nan_to_num(contrast)
+    shifted = np.take_along_axis(contrast, others.argmax(axis=-1, keepdims=True), axis=-1)
+    return max(standard_errors(in_line), standard_errors(shifted) / _SHARED)
 
 
 def _search_axis(picture: CropPicture, lattice: Lattice, axis: int) -> Lattice:

@@ -1,6 +1,7 @@
 """A field book that is drawn as a map: a line for each range, and a plot's number in each cell."""
 
 import re
+from string import ascii_uppercase
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ from uavhsi.io.tables import cells
 from uavhsi.io.tables.reading import Table, read_cells, source_file, table_name
 from uavhsi.io.tables.vectors import VECTOR_SUFFIXES
 
+#: The lines among which titles and labels may lie.
+_HEAD = 20
 _NUMBERED = re.compile(r"(\D*)(\d{1,15})")
 _AXIS = re.compile(r"range|rng|row|col|column|pass|tier")
 
@@ -18,8 +21,8 @@ _AXIS = re.compile(r"range|rng|row|col|column|pass|tier")
 def read_plot_map(layout: Table) -> pd.DataFrame | None:
     """The ``plot``, ``range`` and ``row`` of a map, or None if the book is a table of columns."""
     name = table_name(layout)
-    sheet = _filled_cells(layout)
-    if min(sheet.shape) < 2 or _has_column_names(sheet):
+    sheet = _without_titles(_letters_as_labels(_filled_cells(layout)))
+    if sheet is None or min(sheet.shape) < 2:
         return None
     sheet, rows, ranges = _without_labels(sheet)
     # Words such as 'border' keep a place, but are no plots.
@@ -70,13 +73,29 @@ def _text(column: pd.Series) -> pd.Series:
     return text.str.removesuffix(".0") if column.dtype.kind == "f" else text
 
 
-def _has_column_names(sheet: pd.DataFrame) -> bool:
-    """Whether an early line holds several different words and no more numbers than words."""
-    for _, line in sheet.head(10).iterrows():
+def _letters_as_labels(sheet: pd.DataFrame) -> pd.DataFrame:
+    """A line of A, B, C numbers the map's rows, as 1, 2, 3 would."""
+    sheet = sheet.copy()
+    for line in range(min(len(sheet), _HEAD)):
+        letters = sheet.iloc[line].str.fullmatch("[A-Z]").to_numpy(bool)
+        run = "".join(sheet.iloc[line, letters])
+        if len(run) >= max(2, len(letters) - 1) and ascii_uppercase.startswith(run):
+            sheet.iloc[line, letters] = [f"row {number + 1}" for number in range(len(run))]
+    return sheet
+
+
+def _without_titles(sheet: pd.DataFrame) -> pd.DataFrame | None:
+    """None if a line of words names the columns, as no map has one."""
+    width = (sheet != "").sum(axis=1).median()
+    titles = []
+    for index, line in sheet.head(_HEAD).iterrows():
+        filled = (line != "").sum()
         words = {cell for cell in line if cell and not re.search(r"\d", cell)}
-        if len(words) > 1 and 2 * len(words) >= (line != "").sum():
-            return True
-    return False
+        if len(words) > 1 and 2 * len(words) >= filled:
+            if filled >= 0.75 * width:
+                return None
+            titles.append(index)
+    return sheet.drop(index=titles)
 
 
 def _without_labels(

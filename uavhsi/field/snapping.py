@@ -39,7 +39,7 @@ def fit_to_crop(given: Lattice, flights: list[Flight], ground: Ground) -> Fit:
     # Until the last line, corners are places in the picture.
     found, clear = search_grid(picture, replace(given, corners=(OUTWARD + 0.5) * given.extent))
     scatter = np.zeros(2)
-    for _ in range(2):  # each step is the better for the others
+    for _ in range(3):  # each step is the better for the others
         for axis in np.flatnonzero(clear):
             found = _with_ranges_shifted(picture, found, axis)
             found, scatter[axis] = _with_corners_refined(picture, found, axis)
@@ -72,9 +72,10 @@ def _with_corners_refined(
     # The middle of the peak's top fifth, which is flat where a plot is narrower than was thought.
     top = np.maximum(contrast[sown] - 0.8 * peak[sown, None], 0)
     offsets = top @ moves / top.sum(axis=-1)
+    ranges = np.nonzero(sown)[0]
     # A range that has a shift of its own tells only how the grid is stretched.
     shifted = np.flatnonzero(lattice.shifts[:, axis])
-    design = np.hstack([lattice.weights()[sown], np.nonzero(sown)[0][:, None] == shifted])
+    design = np.hstack([lattice.weights()[sown], ranges[:, None] == shifted])
     fitted = _least_squares(design, offsets)
     corners = lattice.corners.copy()
     corners[:, axis] += fitted[:4]

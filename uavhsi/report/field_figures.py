@@ -31,10 +31,10 @@ from uavhsi.report.style import (
     Chart,
     canvas,
     panels,
-    save_figure,
     short,
     styled,
     with_unit,
+    write_pictures,
 )
 
 if TYPE_CHECKING:
@@ -338,7 +338,7 @@ def heritability(summary: TrialSummary) -> Chart:
 def save_trial_summary(
     summary: TrialSummary, folder: PathLike, *, overwrite: bool = False
 ) -> list[Path]:
-    """Write a trial's summary as tables, with a picture of each.
+    """Write a trial's summary as tables, with a picture of each as PNG and PDF.
 
     Parameters
     ----------
@@ -361,10 +361,12 @@ def save_trial_summary(
     if summary.means["date"].nunique() > 1:
         parts["curves"] = (summary.curves, season_curves)
     for name in parts:
-        for suffix in ("csv", "png"):
+        for suffix in ("csv", "png", "pdf"):
             check_output(Path(folder, f"{name}.{suffix}"), overwrite)
     written = []
     for name, (table, draw) in parts.items():
         written.append(write_table(table, Path(folder, f"{name}.csv"), overwrite=overwrite))
-        written.append(save_figure(draw(summary), Path(folder, f"{name}.png"), overwrite=overwrite))
+        pictures = [Path(folder, f"{name}.{suffix}") for suffix in ("png", "pdf")]
+        write_pictures(draw(summary), pictures)
+        written += pictures
     return written
