@@ -15,7 +15,9 @@ import uavhsi
 from uavhsi import InputError
 
 #: Three ranges of four rows: plots of 1.5 × 4 m at a pitch of 2 × 5 m.
-CORNERS = pd.DataFrame(ORIGIN + np.array([[0, 0], [7.5, 0], [7.5, 14], [0, 14]]), columns=["x", "y"])
+CORNERS = pd.DataFrame(
+    ORIGIN + np.array([[0, 0], [7.5, 0], [7.5, 14], [0, 14]]), columns=["x", "y"]
+)
 NUMBERS = [[101, 102, 103, 104], [204, 203, 202, 201], [301, 302, 303, 304]]
 BOOK = pd.DataFrame(
     [(plot, i + 1, j + 1) for i, line in enumerate(NUMBERS) for j, plot in enumerate(line)],

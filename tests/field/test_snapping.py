@@ -49,7 +49,9 @@ def test_right_corners_stay_and_the_imagery_tells_the_size(sown):
 
 def test_a_cube_alone_moves_nothing(sown):
     path, corners, true = sown
-    assert_allclose(misses(laid_out(corners + np.array([0.4, 0]), cube=path)[0], true), 0.4, atol=0.03)
+    assert_allclose(
+        misses(laid_out(corners + np.array([0.4, 0]), cube=path)[0], true), 0.4, atol=0.03
+    )
 
 
 def test_a_given_size_is_kept(sown):
@@ -63,6 +65,12 @@ def test_corners_in_the_wrong_order_are_found_out(sown):
     path, corners, _ = sown
     with pytest.raises(uavhsi.InputError, match="Swap the second and fourth"):
         laid_out(corners.iloc[[0, 3, 2, 1]], snap=path)
+
+
+@pytest.mark.parametrize("ranges", [4, 6])
+def test_a_miscount_is_found_out(sown, ranges):
+    path, corners, _ = sown
+    assert "between ranges" in laid_out(corners, ranges, snap=path)[1]["plots_not_snapped"].text
 
 
 @pytest.mark.parametrize(

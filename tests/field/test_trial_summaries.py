@@ -86,7 +86,9 @@ def test_unusual_columns_are_named():
     with pytest.raises(uavhsi.InputError, match="by="):
         uavhsi.summarise_trial(plots)
     named = uavhsi.summarise_trial(plots, by="family", replicate="strip")
-    assert_allclose(named.means["adjusted_se"], uavhsi.summarise_trial(trial()).means["adjusted_se"])
+    assert_allclose(
+        named.means["adjusted_se"], uavhsi.summarise_trial(trial()).means["adjusted_se"]
+    )
 
 
 def test_the_command_writes_curves_in_the_order_of_time(cli, tmp_path):

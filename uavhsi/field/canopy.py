@@ -90,7 +90,7 @@ def learn_canopy(values: Floats, points: Ints, smallest: float) -> Canopy | None
 
     Gives None if nothing in it looks like crowns with a radius of `smallest` pixels or more.
     """
-    known = np.isfinite(values).all(axis=0)
+    known = np.asarray(np.isfinite(values).all(axis=0))
     if not known.any():
         return None
     typical = np.median(values[:, known], axis=1).clip(1e-12)

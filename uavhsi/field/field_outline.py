@@ -64,7 +64,7 @@ def read_overview(raster: Raster, ground: Ground) -> Overview:
         top = tile.rows.start // block
         left = tile.cols.start // block
         sums[:, top : top + part.shape[1], left : left + part.shape[2]] = part / block**2
-    return Overview(*sums, ~ground.to_crs @ grid.transform @ Affine.scale(block))
+    return Overview(sums[0], sums[1], ~ground.to_crs @ grid.transform @ Affine.scale(block))
 
 
 def _summed(raster: Raster, block: int, tile: Window) -> Floats:

@@ -35,7 +35,7 @@ def search_grid(picture: CropPicture, start: Lattice) -> tuple[Lattice, Bools]:
     picture = picture.without_extremes()
     clear = np.zeros(2, bool)
     found = start
-    for axis in np.argsort(-start.pitch):  # wide alleys first, as they are the surer
+    for axis in np.argsort(-start.pitch).tolist():  # wide alleys first, as they are the surer
         tried = _search_axis(picture, found, axis)
         clear[axis] = _evidence(picture, tried, axis) > _CLEAR
         if clear[axis]:
@@ -49,6 +49,8 @@ def _evidence(picture: CropPicture, lattice: Lattice, axis: int) -> float:
     # The root keeps a few lush neighbours from drowning what most plots say.
     contrast = np.sign(contrast) * np.sqrt(np.abs(contrast))
     in_line = contrast[..., contrast.shape[-1] // 2]
+    if axis == 1:  # along the trial, a range that may slide finds some alley anywhere
+        return standard_errors(in_line)
     # A plot has no say in where its own range is tried, or noise would pass for plots.
     others = np.nansum(contrast, axis=1, keepdims=True) - np.nan_to_num(contrast)
     shifted = np.take_along_axis(contrast, others.argmax(axis=-1, keepdims=True), axis=-1)

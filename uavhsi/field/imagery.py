@@ -34,7 +34,7 @@ _LEAF_BANDS = [
 
 def flights_of(imagery: Imagery, **opening: Any) -> list[Flight]:
     """A flight for each date. Files that cover the same ground twice are taken as two dates."""
-    sources = imagery if isinstance(imagery, list | tuple) else [imagery]
+    sources: Any = imagery if isinstance(imagery, list | tuple) else [imagery]
     if not sources:
         raise InputError("The list of imagery is empty.")
     if not all(isinstance(source, str | PathLike) for source in sources):

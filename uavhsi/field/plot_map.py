@@ -61,7 +61,8 @@ def _filled_cells(layout: Table) -> pd.DataFrame:
         lines = []
     else:
         lines = read_cells(layout)
-    sheet = pd.DataFrame(lines, dtype=object).fillna("")
+    width = max(map(len, lines), default=0)
+    sheet = pd.DataFrame([line + [""] * (width - len(line)) for line in lines], dtype=object)
     filled = (sheet != "").sum(axis=1)
     lone_plot = sheet.map(lambda cell: bool(re.fullmatch(r"[A-Za-z]?\d+", cell))).any(axis=1)
     sheet = sheet[(filled > 1) | ((filled == 1) & lone_plot)]

@@ -176,7 +176,7 @@ def _fit(lattice: Lattice, flights: list[Flight], ground: Ground) -> Fit:
             "give `size=` and no imagery."
         )
     fit = fit_to_crop(lattice, flights, ground)
-    if not fit.clear.any():
+    if not fit.clear[lattice.counts > 1].all():
         turned = regular_lattice(lattice.corners[[0, 3, 2, 1]], lattice.counts, None)
         if fit_to_crop(turned, flights, ground).clear.all():
             raise InputError(
@@ -187,12 +187,14 @@ def _fit(lattice: Lattice, flights: list[Flight], ground: Ground) -> Fit:
 
 
 def _moved(surveyed: Lattice, fit: Fit, name: str) -> Lattice:
-    if not fit.clear.all():
-        between = " or ".join(np.array(["rows", "ranges"])[~fit.clear])
+    unseen = ~fit.clear & (surveyed.counts > 1)
+    if unseen.any() or not fit.clear.any():
+        between = " or ".join(np.array(["rows", "ranges"])[unseen]) or "plots"
         notice(
             "plots_not_snapped",
-            f"{name} shows no alleys between {between}, so the corners alone decide where those "
-            "lie. Check the picture of the plots, or give imagery of a younger crop.",
+            f"{name} shows no alleys between {between} where the grid has them, so the corners "
+            "alone decide where those lie. Check their number and the picture of the plots, or "
+            "give imagery of a younger crop.",
             severity="caution",
             subject=name,
         )
@@ -263,7 +265,7 @@ def _read_corners(source: Table, flights: list[Flight], crs: object) -> tuple[Gr
             raise InputError(f"{name} is not in degrees. Give its own CRS as `crs=`.")
         points = points.to_crs(points.estimate_utm_crs())
     xy = points.get_coordinates().to_numpy()
-    ground = Ground.around(*xy.mean(axis=0), points.crs)
+    ground = Ground.around(xy[:, 0].mean(), xy[:, 1].mean(), points.crs)
     xy = apply(~ground.to_crs, xy)
     sides = np.roll(xy, -1, axis=0) - xy
     following = np.roll(sides, -1, axis=0)

@@ -40,7 +40,7 @@ def fit_to_crop(given: Lattice, flights: list[Flight], ground: Ground) -> Fit:
     found, clear = search_grid(picture, replace(given, corners=(OUTWARD + 0.5) * given.extent))
     scatter = np.zeros(2)
     for _ in range(3):  # each step is the better for the others
-        for axis in np.flatnonzero(clear):
+        for axis in np.flatnonzero(clear).tolist():
             found = _with_ranges_shifted(picture, found, axis)
             found, scatter[axis] = _with_corners_refined(picture, found, axis)
         found = found.resized(np.where(clear, _plot_size(picture, found), found.size))

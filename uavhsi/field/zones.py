@@ -23,8 +23,7 @@ from uavhsi.field.field_outline import (
     read_overview,
 )
 from uavhsi.field.ground import Ground, apply, moved
-from uavhsi.field.zonal import Map
-from uavhsi.field.zonal import opened_map
+from uavhsi.field.zonal import Map, opened_map
 from uavhsi.findings import notice
 from uavhsi.io.rasters.raster import Raster
 from uavhsi.io.tables.places import read_places
@@ -219,7 +218,7 @@ def _cells(
     A column is one pass of the implement.
     """
     turned = Affine.scale(1 / cell) @ Affine.rotation(angle)
-    left, bottom, right, top = moved(outline, turned).bounds
+    left, bottom, right, top = shapely.bounds(moved(outline, turned))
     if tramlines is not None:
         phase = np.exp(2j * np.pi * apply(turned, tramlines.points)[:, 0]).mean()
         if abs(phase) > _IN_STEP:

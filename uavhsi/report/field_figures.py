@@ -354,6 +354,14 @@ def save_trial_summary(
     -------
     list of Path
         The files that were written.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> plots = pd.DataFrame({"genotype": ["A", "B", "C"], "value": [40, 44, 47]})
+    >>> written = uavhsi.save_trial_summary(uavhsi.summarise_trial(plots), "summary")
+    >>> [path.name for path in written]
+    ['means.csv', 'means.png', 'means.pdf']
     """
     parts = {"means": (summary.means, trial_means)}
     if summary.heritability["heritability"].notna().any():
