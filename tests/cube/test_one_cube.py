@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rasterio
+import rasterio.shutil
 import rioxarray
 import shapely
 import spectral
@@ -164,6 +165,21 @@ def test_a_loaded_cube_outlives_its_file(raw, tmp_path):
     assert_same(calibrated(cube, raw), calibrated(raw / "scene.hdr", raw))
 
 
+def test_a_rectified_strip_as_wide_as_the_sensor_stays_rectified(raw, tmp_path):
+    counts = uavhsi.open_cube(raw / "scene.hdr").fillna(1000).values.astype("u2")
+    counts[:, :6, :3] = counts[:, 6:, -3:] = 0
+    path = envi(tmp_path / "a.hdr", counts, map_info=UTM, tint=8)
+    cube = uavhsi.open_cube(path)
+    for copy in (cube + 0.001, uavhsi.write_cube(cube[:, :, :], tmp_path / "b.tif")):
+        assert_allclose(calibrated(copy, raw), (cube - 100) / 2 / RESPONSE.mean(), atol=1e-3)
+
+
+def test_a_relabelled_slice_is_not_taken_for_its_file(raw):
+    cube = uavhsi.open_cube(raw / "scene.hdr")[:, 2:8, 2:8]
+    moved = cube.assign_coords(x=cube.x + 1)
+    assert_array_equal(at_every_pixel(moved, like=moved)["500"], cube[0].values.ravel())
+
+
 def test_a_value_that_was_changed_stays_changed(raw):
     cube = uavhsi.open_cube(raw / "scene.hdr").load()
     cube[0, 0, 0] = 100 + 2 * RESPONSE[0] * 0.9
@@ -257,6 +273,7 @@ def counting_reads(monkeypatch):
 
 
 def test_pixels_are_read_only_when_asked_for(tmp_path, monkeypatch):
+    monkeypatch.setattr("uavhsi.cube.strip.TILE_VALUES", 100_000)
     counts = np.random.default_rng(0).integers(200, 3000, (20, 3000, 100), "u2")
     scene = envi(tmp_path / "a.hdr", counts, "bil")
     white = envi(tmp_path / "white.hdr", np.full((20, 2, 100), 3500, "u2"))

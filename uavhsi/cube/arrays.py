@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Union
 import numpy as np
 from affine import Affine
 
-from uavhsi.arrays import Array, Floats, Ints, PathLike
+from uavhsi.arrays import Array, Ints, PathLike
 from uavhsi.cube.flight import Flight
 from uavhsi.cube.history import Origin, described, provenance_of, sensor_columns_of
-from uavhsi.cube.marks import write_marks
-from uavhsi.cube.opening import open_flight
-from uavhsi.cube.pixels import Pixels, State
-from uavhsi.engine.plan import Program
+from uavhsi.cube.opening import flight_of_strips, open_flight, open_strip
+from uavhsi.cube.views import CUBE_LAYER, is_only_sliced, pixels_under, read_bands, view_of
 from uavhsi.io.rasters.grid import Grid
 from uavhsi.io.rasters.provenance import KEY
 from uavhsi.io.rasters.xarrays import (
@@ -103,12 +101,6 @@ def open_cube(
     return as_cube(flight)
 
 
-def marked(pixels: Pixels) -> Floats:
-    """The values, with the reason in each one that is missing."""
-    write_marks(pixels.values, pixels.state == State.SATURATED, pixels.state == State.SHADOW)
-    return pixels.values
-
-
 @dataclass(frozen=True, eq=False)
 class _Reader:
     """What dask slices. It reads only the bands and pixels of the slice."""
@@ -126,7 +118,7 @@ class _Reader:
     def ndim(self) -> int:
         return len(self.shape)
 
-    def __getitem__(self, key: tuple[slice | int, ...]) -> Array:
+    def __getitem__(self, key: tuple[slice | int | Ints, ...]) -> Array:
         sides = [np.arange(size, dtype=np.int32)[part] for size, part in zip(self.shape, key)]
         shape = [len(side) for side in sides if side.ndim]
         if 0 in shape:
@@ -137,16 +129,14 @@ class _Reader:
         own = self.flight.grid
         if self.grid is own:
             return self._read(bands, rows, cols).reshape(shape)
-        to_own = ~own.transform @ self.grid.transform
-        cols, rows = np.floor(to_own @ (cols + 0.5, rows + 0.5)).astype(np.int32)
-        inside = (rows >= 0) & (rows < own.height) & (cols >= 0) & (cols < own.width)
+        rows, cols = pixels_under(~own.transform @ self.grid.transform, rows, cols)
+        inside = own.holds(rows, cols)
         values = np.full((len(bands), len(rows)), self.outside, self.dtype)
         values[:, inside] = self._read(bands, rows[inside], cols[inside])
         return values.reshape(shape)
 
     def _read(self, bands: Ints, rows: Ints, cols: Ints) -> Array:
-        values = marked(self.flight.read(rows, cols, Program(np.sort(bands))))
-        return values[::-1] if bands[0] > bands[-1] else values
+        return read_bands(self.flight, bands, rows, cols)
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,7 +158,7 @@ def dask_name(flight: Flight, grid: Grid) -> str:
     """Equal for equal reads of the same files, so that dask shares them."""
     from dask.base import tokenize
 
-    return "cube-" + tokenize(described([replace(flight, report=None), grid]))
+    return CUBE_LAYER + tokenize(described([replace(flight, report=None), grid]))
 
 
 def as_cube(flight: Flight, grid: Grid | None = None) -> "DataArray":
@@ -182,9 +172,8 @@ def as_cube(flight: Flight, grid: Grid | None = None) -> "DataArray":
 
     def lazy(reader: _Reader, name: str) -> Any:
         meta = np.empty((0, 0, 0), reader.dtype)
-        return dask.array.from_array(
-            reader, (-1, *tile), name, asarray=False, fancy=False, meta=meta
-        )
+        # Only with its default getter does dask hand a later slice on to the reader.
+        return dask.array.from_array(reader, (-1, *tile), name, meta=meta)
 
     cube = labelled(lazy(_Reader(flight, grid), name), grid, "wavelength", flight.wavelengths)
     cube["wavelength"].attrs["units"] = "nm"
@@ -237,14 +226,20 @@ def as_flight(source: Any) -> Flight:
     """Any of the `Cubes` as a flight."""
     if isinstance(source, Flight):
         return source
+    # The files behind an array are quicker to read than the array, and give the same values.
     origin = origin_of(source)
-    if origin is not None and _is_untouched(as_layers(source), origin):
-        return origin
+    if origin is not None:
+        array = as_layers(source)
+        if is_untouched(array, origin):
+            return origin
+        view = view_of(origin, array) if is_only_sliced(array) else None
+        if view is not None:
+            return flight_of_strips([open_strip(view)])
     return open_flight(source)
 
 
-def _is_untouched(array: "DataArray", flight: Flight) -> bool:
-    """Then its files can be read directly, which is quicker. Any edit changes its dask name."""
+def is_untouched(array: "DataArray", flight: Flight) -> bool:
+    """Any edit of its values changes its dask name."""
     if getattr(array.data, "name", "") != dask_name(flight, flight.grid):
         return False
     raster = array_raster(array)

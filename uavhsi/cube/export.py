@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from uavhsi.arrays import Ints, PathLike
-from uavhsi.cube.arrays import Cubes, as_cube, as_flight, marked
+from uavhsi.cube.arrays import Cubes, as_cube, as_flight, origin_of
 from uavhsi.cube.flight import Flight
 from uavhsi.cube.history import provenance_of, sensor_columns_of
 from uavhsi.cube.pixels import State
+from uavhsi.cube.views import marked
 from uavhsi.findings import notice
 from uavhsi.io.levels import kind_of_values
 from uavhsi.io.outputs import check_output
@@ -78,7 +79,8 @@ def write_cube(cube: Cubes, path: PathLike, *, overwrite: bool = False) -> Path:
     block = (1, flight.grid.width) if format == formats.ENVI else CUBE_BLOCK
     tiles = _tiles(flight, block, totals)
     provenance = provenance_of(flight)
-    columns = sensor_columns_of(flight)
+    rectified = (origin_of(cube) or flight).strips[0].rectified
+    columns = None if rectified else sensor_columns_of(flight)
     if columns is not None:
         provenance = replace(provenance, sensor_columns=tuple(columns.tolist()))
     cube_parts = flight.grid, tiles, flight.wavelengths, flight.fwhm

@@ -29,10 +29,9 @@ def ground_points(strip: Strip) -> tuple[Floats, Floats]:
 def _covers(strip: Strip, x: Floats, y: Floats) -> Bools:
     present, step = strip.footprint
     cols, rows = ~strip.grid.transform @ (x, y)
-    inside = (cols >= 0) & (cols < strip.grid.width) & (rows >= 0) & (rows < strip.grid.height)
     i = np.clip(rows // step, 0, present.shape[0] - 1).astype(int)
     j = np.clip(cols // step, 0, present.shape[1] - 1).astype(int)
-    return inside & present[i, j]
+    return strip.grid.holds(rows, cols) & present[i, j]
 
 
 def _share_under(strips: Sequence[Strip], others: Sequence[Strip]) -> float:

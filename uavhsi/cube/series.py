@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from uavhsi.arrays import Ints
 from uavhsi.cube.flight import Flight
 from uavhsi.cube.pixels import Pixels, State
+from uavhsi.cube.views import pixels_under
 from uavhsi.engine.operation import run
 from uavhsi.engine.plan import Program
 from uavhsi.errors import InputError
@@ -28,8 +30,7 @@ class Series(Flight):
 
     @property
     def dates(self) -> tuple[Flight, ...]:
-        first = Flight(**{own.name: getattr(self, own.name) for own in fields(Flight)})
-        return (first, *self.later)
+        return (Flight(**_settings(self)), *self.later)
 
     @property
     def files(self) -> list[Path]:
@@ -64,11 +65,10 @@ class Series(Flight):
             if not own.any():
                 continue
             to_later = ~flight.grid.transform @ self.grid.transform
-            x, y = np.floor(to_later @ (cols + 0.5, rows + 0.5)).astype(np.int32)
-            inside = (x >= 0) & (x < flight.grid.width) & (y >= 0) & (y < flight.grid.height)
-            state[(state == State.OK) & ~inside] = State.FILL
+            later_rows, later_cols = pixels_under(to_later, rows, cols)
+            state[(state == State.OK) & ~flight.grid.holds(later_rows, later_cols)] = State.FILL
             seen = np.flatnonzero(state == State.OK)
-            found = flight.read(y[seen], x[seen], Program(bands[own] - start))
+            found = flight.read(later_rows[seen], later_cols[seen], Program(bands[own] - start))
             spectra[np.ix_(own, seen)] = found.values
             state[seen] = found.state
         return Pixels(spectra, state)
@@ -87,5 +87,8 @@ def series_of(flights: Sequence[Flight]) -> Flight:
             )
     if not later:
         return first
-    settings = {own.name: getattr(first, own.name) for own in fields(Flight)}
-    return Series(**settings, later=tuple(later))
+    return Series(**_settings(first), later=tuple(later))
+
+
+def _settings(flight: Flight) -> dict[str, Any]:
+    return {own.name: getattr(flight, own.name) for own in fields(Flight)}

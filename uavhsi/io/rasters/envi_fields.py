@@ -4,6 +4,7 @@ Other formats keep the same fields in their tags, or in a header beside them.
 """
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
@@ -13,8 +14,8 @@ from uavhsi.arrays import Bools, Floats
 from uavhsi.io.rasters.band_names import wavelengths_in_names
 from uavhsi.io.rasters.envi_header import Header
 from uavhsi.io.rasters.raster import Note, to_nanometres
+from uavhsi.wavelengths import nanometres_per_unit
 
-FROM_NAMES = Note("wavelengths", "wavelengths are taken from the band names")
 _EXPOSURE = re.compile(r"(?:tint|shutter|exposure|exposure time|integration time)(?: ?\((\w+)\))?")
 _MILLISECONDS = {"s": 1e3, "sec": 1e3, "us": 1e-3, "µs": 1e-3}
 _DATE = re.compile(r"(\d{4})[-:/](\d\d)[-:/](\d\d)")
@@ -26,15 +27,22 @@ _END_KEYS = ("stop time", "end time", "acquisition end time")
 def band_fields(header: Header, count: int, notes: list[Note]) -> dict[str, Any]:
     """The wavelengths, widths, scaling and bad bands, under the names that a `Raster` has."""
     centres = header.numbers("wavelength" if header.text("wavelength") else "wavelengths")
-    if centres is None:
-        centres = wavelengths_in_names(header.items("band names"))
-        if centres is not None:
-            notes.append(FROM_NAMES)
     unit = header.text("wavelength units")
+    if centres is None:
+        centres, unit = from_names(header.items("band names"), notes)
     wavelengths, fwhm = to_nanometres(centres, header.numbers("fwhm"), unit, count, notes)
     gain, offset = _scaling(header, count)
     good = _listed_good(header, count)
     return {"wavelengths": wavelengths, "fwhm": fwhm, "gain": gain, "offset": offset, "good": good}
+
+
+def from_names(names: Sequence[str | None], notes: list[Note]) -> tuple[Floats | None, str]:
+    """The wavelengths in the names of bands, and the unit that their size implies."""
+    centres = wavelengths_in_names(names)
+    if centres is None:
+        return None, ""
+    notes.append(Note("wavelengths", "wavelengths are taken from the band names"))
+    return centres, "nm" if nanometres_per_unit(centres) == 1 else "um"
 
 
 def recording_fields(header: Header) -> dict[str, Any]:

@@ -15,8 +15,7 @@ from rasterio.errors import RasterioError
 from uavhsi.arrays import Floats, Ints
 from uavhsi.errors import InputError, listing
 from uavhsi.io.rasters import provenance
-from uavhsi.io.rasters.band_names import wavelengths_in_names
-from uavhsi.io.rasters.envi_fields import FROM_NAMES, band_fields, recording_fields
+from uavhsi.io.rasters.envi_fields import band_fields, from_names, recording_fields
 from uavhsi.io.rasters.envi_header import Header, plain_key
 from uavhsi.io.rasters.flat_files import Layout, plain_copy
 from uavhsi.io.rasters.grid import Grid, Window, georeferencing_optional
@@ -204,10 +203,9 @@ def _bands(
     unit = band_tags[0].get("wavelength units", header.text("wavelength units"))
     if centres is None and fields["wavelengths"] is None:
         centres = _per_band(header, band_tags, "central wavelength um")
-        if centres is not None:
-            unit = "um"
-        elif (centres := wavelengths_in_names(dataset.descriptions[:count])) is not None:
-            notes.append(FROM_NAMES)
+        unit = "um"
+        if centres is None:
+            centres, unit = from_names(dataset.descriptions[:count], notes)
     if centres is None:
         notes += file_notes
     else:

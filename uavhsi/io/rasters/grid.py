@@ -15,7 +15,7 @@ from rasterio._err import CPLE_BaseError
 from rasterio.crs import CRS
 from rasterio.errors import NotGeoreferencedWarning
 
-from uavhsi.arrays import Floats, Ints
+from uavhsi.arrays import Bools, Floats, Ints
 from uavhsi.errors import InputError
 
 MAX_WINDOW = 501
@@ -105,6 +105,9 @@ class Grid:
             np.array([left, right, right, left], float),
             np.array([top, top, bottom, bottom], float),
         )
+
+    def holds(self, rows: Floats, cols: Floats) -> Bools:
+        return (rows >= 0) & (rows < self.height) & (cols >= 0) & (cols < self.width)
 
     def window_over(self, x: Floats, y: Floats) -> Window | None:
         """The pixels under the bounding box of some coordinates, or None if there are none."""

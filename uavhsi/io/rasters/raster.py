@@ -1,11 +1,11 @@
 """The description of a raster file. It holds no handle, so it can be sent to any worker."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -150,6 +150,10 @@ class Raster(ABC):
             if len(varied) == _FINGERPRINT_WINDOWS:
                 break
         return fingerprint_of(b"".join([repr(self.grid.shape).encode(), *varied, values.tobytes()]))
+
+    def description(self) -> dict[str, Any]:
+        """The fields that every kind of raster has, from which to make one of another kind."""
+        return {field.name: getattr(self, field.name) for field in fields(Raster)}
 
     def with_provenance(self, provenance: Provenance | None) -> Self:
         """This raster with what was known of the cube that it was made from."""

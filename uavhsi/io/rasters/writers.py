@@ -127,9 +127,3 @@ def _warped(path: Path, grid: Grid, target: Grid) -> Tiles:
                     resampling=method,
                 )
             yield tile, values
-
-
-def write_envi_cube(*arguments: Any, **options: Any) -> None:
-    from importlib import import_module
-
-    import_module("uavhsi.io.rasters.cube_writers").write_envi_cube(*arguments, **options)
