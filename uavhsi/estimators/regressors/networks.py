@@ -17,10 +17,13 @@ from uavhsi.engine.networks import Network
 from uavhsi.engine.operation import Operation
 from uavhsi.errors import RecipeError
 from uavhsi.estimators.regressors.regressor import Regressor, standardising
-from uavhsi.estimators.regressors.tuning import Amount, Space, Span, Tuned
+from uavhsi.estimators.regressors.tuning import Amount, Fold, Settings, Space, Span, Tuned
 from uavhsi.estimators.selectors.selector import subsamples
 from uavhsi.estimators.step import Rows, estimator
 from uavhsi.parallel import progress
+
+#: The perceptron ranks its candidates after so many steps of its optimiser.
+_RANKING_STEPS = 60
 
 #: torch draws from one random stream, so networks that trained side by side would not repeat.
 _one_at_a_time = threading.Lock()
@@ -78,6 +81,24 @@ class MLP(Tuned):
         from sklearn.neural_network import MLPRegressor
 
         return MLPRegressor(random_state=self.random_state, **settings)
+
+    def _cheaper(self, settings: Settings) -> Settings:
+        return settings if self.params else settings | {"max_iter": _RANKING_STEPS}
+
+    def _squares(self, candidates: list[Settings], fold: Fold) -> Floats:
+        """With more features than rows, the weights that matter lie in the span of the rows."""
+        rows, features = fold.x.shape
+        if self.params or features <= 2 * rows:
+            return super()._squares(candidates, fold)
+        # The starting weights grow as the inputs get fewer, and smaller inputs make up for that.
+        # Between ReLU layers, a scale on the inputs is the same as another penalty.
+        scale = (rows / features) ** 0.5
+        axes = scale * np.linalg.qr(fold.x.T)[0]
+        rescaled = []
+        for settings in candidates:
+            layers = np.size(settings["hidden_layer_sizes"]) + 1
+            rescaled.append(settings | {"alpha": settings["alpha"] * scale ** (2 / layers)})
+        return super()._squares(rescaled, fold._replace(x=fold.x @ axes, test_x=fold.test_x @ axes))
 
     def _space(self, samples: int, features: int, spread: float) -> Space:
         return Space(

@@ -1,6 +1,7 @@
 """Vegetation indices as features."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from uavhsi.engine.affine import Affine
 from uavhsi.engine.expressions import Formulas, named_formulas
@@ -34,8 +35,15 @@ class Indices(Transform):
     names: Sequence[str] | str = ()
 
     def _lower(self, rows: Rows) -> Lowered:
-        centres = rows.features.axis(self, needs_nanometres=True)
-        texts = [self.names] if isinstance(self.names, str) else list(map(str, self.names))
-        named = named_formulas(texts or ["all"], centres, "the spectrum")
-        program = Formulas.of(list(named.values())).on(centres, "An index", "the spectrum")
-        return [Affine.take(program.bands, len(centres)), *program.steps], Features.of(tuple(named))
+        rows.features.axis(self, needs_nanometres=True)
+        texts = [self.names] if isinstance(self.names, str) else map(str, self.names)
+        return _lowered(tuple(texts) or ("all",), rows.features.names)
+
+
+@lru_cache(maxsize=32)
+def _lowered(texts: tuple[str, ...], bands: tuple[str, ...]) -> Lowered:
+    """Indices depend only on the bands, so every fold can share them."""
+    centres = Features.of(bands).wavelengths
+    named = named_formulas(texts, centres, "the spectrum")
+    program = Formulas.of(list(named.values())).on(centres, "An index", "the spectrum")
+    return [Affine.take(program.bands, len(centres)), *program.steps], Features.of(tuple(named))
