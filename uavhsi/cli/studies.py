@@ -17,7 +17,7 @@ def demo(output: o.Folder = Path("uavhsi-demo"), overwrite: o.Overwrite = False)
 
 
 def init(
-    folder: Annotated[Path, Argument(help="It holds the cubes, panels, samples and plots.")],
+    folder: Annotated[Path, Argument(help="It holds the flights and the ground data.")],
     template: Annotated[
         Literal["basic", "apple", "wheat-cars-uve", "wheat-regression", "wetland", "maize"],
         option("The design of a published study."),
@@ -28,7 +28,7 @@ def init(
     ] = False,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Write a study file for what a folder holds."""
+    """Write a study file for what a folder holds, and say what each file was taken for."""
     if simulate:
         uavhsi.simulate_study(folder, template)
     printing.wrote(uavhsi.init_study(folder, template=template, overwrite=overwrite))
@@ -43,7 +43,7 @@ def run(
         ),
     ] = False,
 ) -> None:
-    """Take a study to maps, plot tables and a report. Only what has changed is redone."""
+    """Take a study to its plot table, maps and report. Only what has changed is redone."""
     print(f"Open {uavhsi.run_study(study, overwrite=overwrite)}")
 
 

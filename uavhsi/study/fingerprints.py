@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from uavhsi.io.rasters.formats import expand
+from uavhsi.io.rasters.formats import expand, format_of
 
 #: A larger input is a cube, which takes minutes to read. Its size and time stand for its content.
 LARGEST_READ = 16 * 2**20
@@ -71,8 +71,11 @@ def _paths_in(settings: Any) -> Iterator[str]:
 def _files_named(text: str) -> list[Path]:
     without_sheet = text.rpartition("#")[0]
     for name in filter(None, (text, without_sheet)):
-        if Path(name).exists():
-            return [Path(name)]
+        path = Path(name)
+        if path.is_dir() and not format_of(path):  # it stands for the cubes in it
+            return [file for file in path.iterdir() if format_of(file)]
+        if path.exists():
+            return [path]
     return expand(text) if glob.has_magic(text) else []
 
 

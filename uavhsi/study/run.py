@@ -61,7 +61,7 @@ class Run:
 
     def samples_are_plots(self, flight: schema.Flight) -> bool:
         if flight.samples is None:
-            return flight.sampled
+            return flight in self.study.sampled
         return self.study.plots is not None and flight.samples == self.study.plots.file
 
     @property

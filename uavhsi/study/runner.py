@@ -6,6 +6,7 @@ from pathlib import Path
 
 from uavhsi.arrays import PathLike
 from uavhsi.errors import each_notice_once
+from uavhsi.findings import notice
 from uavhsi.io.text import STATED, reading
 from uavhsi.report import layout
 from uavhsi.report.contents import Contents
@@ -73,8 +74,11 @@ def _do_steps(run: Run) -> None:
     if outlines:
         outline(run, outlines)
     for flight in study.flight:
-        if flight.sampled:
+        if flight in study.sampled:
             flight_steps.extract(run, flight)
+        elif flight.lab:
+            text = f"{flight.name} is only mapped, as it has a 'lab' but no 'samples' or [plots]."
+            notice("flight_not_sampled", text, severity="caution", subject=flight.name)
     flight_steps.gather(run)
     for trait in study.trait:
         _model(run, trait)

@@ -43,6 +43,7 @@ def _listed(value: Any) -> Any:
 File = Annotated[str, AfterValidator(_located)]
 Files = Annotated[list[File], BeforeValidator(_listed), Field(min_length=1)]
 Texts = Annotated[list[str], BeforeValidator(_listed)]
+NumberOrFile = Annotated[float | str, AfterValidator(_value_or_file)]
 Numbers = Annotated[list[float] | float | str, AfterValidator(_value_or_file)]
 #: TOML reads 2024-06-01 as a date, and 2024 as a number.
 Label = Annotated[str, BeforeValidator(str)]
@@ -79,9 +80,9 @@ class Opening(Section):
 
 
 class Calibration(Section):
-    dark: float | File | None = None
+    dark: NumberOrFile | None = None
     white: File | None = None
-    white_reflectance: Annotated[float | str, AfterValidator(_value_or_file)] | None = None
+    white_reflectance: NumberOrFile | None = None
     panels: File | None = None
     panel_values: list[float | str] | str | None = None
     exposure: Positive | None = None
@@ -119,10 +120,6 @@ class Flight(Opening, Calibration, Lab):
     @property
     def dates(self) -> list[str]:
         return self.date or [self.name]
-
-    @property
-    def sampled(self) -> bool:
-        return bool(self.samples or self.lab)
 
 
 class Scans(Lab):
@@ -306,6 +303,13 @@ class Study(Reading):
     def targets(self) -> list[str]:
         return [trait.target for trait in self.trait] + ([UPTAKE] if self.uptake else [])
 
+    @property
+    def sampled(self) -> list[Flight]:
+        """The flights with samples: at places of their own, or in the study's plots or crowns."""
+        return [
+            flight for flight in self.flight if flight.samples or (flight.lab and self.outlines)
+        ]
+
     def flights_of(self, target: str) -> list[Flight]:
         """The flights in which a trait is mapped."""
         if self.uptake and target == UPTAKE:
@@ -315,20 +319,17 @@ class Study(Reading):
     @model_validator(mode="after")
     def _has_work(self) -> Self:
         from_models = self.flight and self.trait and all(trait.start for trait in self.trait)
-        if not (self.table or from_models or any(flight.sampled for flight in self.flight)):
-            raise ValueError("it needs a [[flight]] with samples, or a [[table]]")
+        if not (self.table or from_models or self.sampled):
+            raise ValueError(
+                "it needs a [[table]], or a [[flight]] with 'samples'. A flight's 'lab' is enough "
+                "if the study has [plots] or [crowns]"
+            )
         if not self.targets:
             raise ValueError("it needs a [[trait]] with the target to predict")
         if self.plots and self.crowns:
             raise ValueError("it can have [plots] or [crowns], but not both")
         if not self.flight and (self.crowns or any(trait.start for trait in self.trait)):
             raise ValueError("[crowns] and a trait's 'start' need a [[flight]]")
-        for number, flight in enumerate(self.flight, 1):
-            if flight.lab and not (flight.samples or self.outlines):
-                raise ValueError(
-                    f"flight[{number}].lab: nothing says where these samples lie. Give the flight "
-                    "its 'samples', or the study [plots] or [crowns]"
-                )
         return self
 
     @model_validator(mode="after")
@@ -338,7 +339,7 @@ class Study(Reading):
             if len({file_name(name).casefold() for name in names}) < len(names):
                 raise ValueError(f"each {key} must differ from the others")
         if self.uptake:
-            sampled = [flight.name for flight in self.flight if flight.sampled]
+            sampled = [flight.name for flight in self.sampled]
             _check_name("uptake.first", self.uptake.first, sampled, "flight with samples")
             _check_name("uptake.second", self.uptake.second, sampled, "flight with samples")
         for number, trait in enumerate(self.trait, 1):

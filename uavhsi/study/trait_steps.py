@@ -79,7 +79,7 @@ def _train(run: Run, trait: schema.Trait) -> None:
         chosen = run.path(layout.comparison(trait.target, 1) / _BEST_FILE)
         recipe = chosen.read_text("utf-8").strip()
     options: Options = trait.given(schema.Training) | _shared(run, trait) | {"recipe": recipe}
-    flights = [flight.name for flight in run.pooled_flights() if flight.sampled]
+    flights = [flight.name for flight in run.pooled_flights() if flight in run.study.sampled]
 
     def work(draft: Path) -> None:
         from uavhsi.evaluation.comparison import compare_training

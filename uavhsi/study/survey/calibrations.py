@@ -1,18 +1,15 @@
 """The keys that open a flight and bring it to reflectance."""
 
-import glob
-import os
 from pathlib import Path
-from string import digits
 from typing import Any
 
-from uavhsi.errors import InputError, listing
-from uavhsi.io.rasters.formats import open_rasters
+from uavhsi.calibration.irradiance import is_irradiance_log
+from uavhsi.errors import listing
 from uavhsi.study.survey.belonging import owners
 from uavhsi.study.survey.flights import FoundFlight
-from uavhsi.study.survey.folder import Folder, Question
+from uavhsi.study.survey.folder import Folder, Question, briefly
 from uavhsi.study.survey.imagery import MOST_BROAD_BANDS, Cube, is_dark
-from uavhsi.study.survey.places import panel_values, states_reflectance
+from uavhsi.study.survey.places import are_control_points, panel_values, states_reflectance
 from uavhsi.study.survey.sheets import Sheet
 
 
@@ -22,8 +19,8 @@ def opening_keys(folder: Folder, flight: FoundFlight) -> dict[str, Any]:
     part = "the bands" if len(first.paths) > 1 else "the strips" if len(paths) > 1 else "the cube"
     for path in paths:
         folder.take(path, f"{part} of the flight '{flight.name}'")
-    keys: dict[str, Any] = {"name": flight.name, "cubes": _pattern(paths) or paths}
-    if not _has_wavelengths(first):
+    keys: dict[str, Any] = {"name": flight.name, "cubes": briefly(paths)}
+    if first.opened is None:
         if first.bands <= MOST_BROAD_BANDS:
             keys["camera"] = Question(
                 'Which camera took these bands, such as "rededge-mx", "mavic-3m" or "sequoia"? '
@@ -35,26 +32,6 @@ def opening_keys(folder: Folder, flight: FoundFlight) -> dict[str, Any]:
                 'a file that holds one, or a range such as "400:1000".'
             )
     return keys
-
-
-def _pattern(paths: list[Path]) -> Path | None:
-    """A pattern that matches these files and no others."""
-    names = [path.name for path in paths]
-    start = os.path.commonprefix(names)
-    end = os.path.commonprefix([name[len(start) :][::-1] for name in names])[::-1]
-    start = start.rstrip(digits)
-    end = end.lstrip(digits)
-    parent = paths[0].parent
-    if len(paths) == 1 or glob.has_magic(start + end):
-        return None
-    return parent / f"{start}*{end}" if set(parent.glob(f"{start}*{end}")) == set(paths) else None
-
-
-def _has_wavelengths(cube: Cube) -> bool:
-    try:
-        return all(raster.wavelengths is not None for raster in open_rasters(cube.paths))
-    except InputError:
-        return False
 
 
 def calibration_keys(
@@ -108,3 +85,18 @@ def _one_of(folder: Folder, key: str, paths: list[Path], role: str) -> dict[str,
     if len({path.with_suffix("") for path in paths}) > 1:  # not just one in two formats
         return {key: Question(f"Which of {listing(map(folder.name, paths))} is this flight's?")}
     return {key: paths[0]} if paths else {}
+
+
+def correction_keys(
+    folder: Folder, flight: FoundFlight, flights: list[FoundFlight], sheets: list[Sheet]
+) -> dict[str, Any]:
+    """The flight's own control points, and its log of the light if its cubes state their times."""
+    own = [s for s in sheets if owners(s.path.relative_to(folder.root), flights) == [flight]]
+    points = [sheet.path for sheet in own if are_control_points(sheet)]
+    keys = _one_of(folder, "gcps", points, "ground control points")
+    logs = [sheet.path for sheet in own if is_irradiance_log(sheet.table)]
+    if all(cube.raster.ended for cube in flight.cubes) and not flight.cubes[0].is_reflectance:
+        return keys | _one_of(folder, "irradiance", logs, "a log of the light")
+    for path in logs:
+        folder.pass_over(path, "a log of the light needs raw cubes that state their times")
+    return keys

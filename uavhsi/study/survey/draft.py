@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from uavhsi.calibration.irradiance import is_irradiance_log
 from uavhsi.engine.model import SUFFIX, load_model
 from uavhsi.errors import InputError, listing
 from uavhsi.io.tables import cells
-from uavhsi.study.survey.belonging import owners
-from uavhsi.study.survey.calibrations import calibration_keys, opening_keys
+from uavhsi.study.survey.calibrations import calibration_keys, correction_keys, opening_keys
 from uavhsi.study.survey.columns import fields_of, unit_in
 from uavhsi.study.survey.flights import FoundFlight, find_flights
-from uavhsi.study.survey.folder import Folder, Question
+from uavhsi.study.survey.folder import Folder, Question, briefly
 from uavhsi.study.survey.imagery import find_imagery
 from uavhsi.study.survey.places import (
     are_control_points,
@@ -48,7 +48,8 @@ def draft_study(folder: Folder) -> Draft:
     flights = find_flights(imagery.scenes) if imagery.scenes else []
     sheets = find_sheets(folder, files, [flight.cubes[0].raster.grid for flight in flights])
     scans = [file for file in files if file.suffix.lower() in _SCANS]
-    spectra = [sheet for sheet in sheets if sheet.has_spectra]
+    corrections = [s for s in sheets if are_control_points(s) or is_irradiance_log(s.table)]
+    spectra = [sheet for sheet in sheets if sheet.has_spectra and sheet not in corrections]
     if not (flights or spectra or scans):
         raise InputError(
             f"{folder.root} holds no cube, spectra table or spectrometer file. Check the folder."
@@ -56,8 +57,7 @@ def draft_study(folder: Folder) -> Draft:
     for reference in imagery.references:
         folder.pass_over(reference.paths[0], "it is a reference that no flight can use as its own")
     panels = [sheet for sheet in sheets if states_reflectance(sheet) or panel_values(sheet)]
-    control = [sheet for sheet in sheets if are_control_points(sheet)]
-    sheets = [sheet for sheet in sheets if sheet not in (*spectra, *panels, *control)]
+    sheets = [sheet for sheet in sheets if sheet not in (*spectra, *panels, *corrections)]
     trial = find_trial(folder, sheets if flights else [])
     ground = Ground(folder, [s for s in sheets if s not in trial.used], trial.plots, flights)
     samples = {flight: ground.samples_of(flight) for flight in ground.in_order()}
@@ -68,7 +68,7 @@ def draft_study(folder: Folder) -> Draft:
     for flight, own in samples.items():
         keys = opening_keys(folder, flight)
         keys |= calibration_keys(folder, flight, flights, imagery.references, panels)
-        keys |= _control_points(folder, flight, flights, control)
+        keys |= correction_keys(folder, flight, flights, corrections)
         draft.flights.append(keys | (_in_crowns(own) if draft.crowns else own.keys))
     places = [own.places for own in samples.values() if own.places]
     draft.has_points = not draft.crowns and any(sheet.dimension == 0 for sheet in places)
@@ -83,16 +83,6 @@ def draft_study(folder: Folder) -> Draft:
             "No samples were found. Which file holds their coordinates and what was measured?"
         )
     return draft
-
-
-def _control_points(
-    folder: Folder, flight: FoundFlight, flights: list[FoundFlight], sheets: list[Sheet]
-) -> Keys:
-    for sheet in sheets:
-        if owners(sheet.path.relative_to(folder.root), flights) == [flight]:
-            folder.take(sheet.path, "ground control points")
-            return {"gcps": sheet.path}
-    return {}
 
 
 def _crowns(folder: Folder, samples: dict[FoundFlight, Samples]) -> Keys:
@@ -121,7 +111,7 @@ def _add_tables(
     folder: Folder, draft: Draft, spectra: list[Sheet], scans: list[Path], others: list[Sheet]
 ) -> list[Sheet]:
     """Spectra from elsewhere than the flights. Gives the sheets that hold their traits."""
-    labs = [sheet for sheet in others if sheet.dimension < 0 and sheet.is_measured]
+    labs = [sheet for sheet in others if sheet.dimension < 0 and sheet.is_measured and sheet.names]
     measured = []
     for sheet in spectra:
         folder.take(sheet.path, "a table of spectra")
@@ -131,7 +121,9 @@ def _add_tables(
     for file in scans:
         folder.take(file, "a spectrometer's scan")
     if scans:
-        draft.tables.append({"files": scans, "average_scans": True} | _lab_keys(folder, labs))
+        draft.tables.append(
+            {"files": briefly(scans), "average_scans": True} | _lab_keys(folder, labs)
+        )
         measured += labs
     return measured
 

@@ -1,9 +1,11 @@
 """The files of a folder, and the account of what each was taken for."""
 
+import glob
 import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from string import digits
 from typing import NamedTuple
 
 from uavhsi.errors import InputError
@@ -68,6 +70,20 @@ def _is_input(folder: Path) -> bool:
         (folder / result).exists() for result in (layout.SPECTRA, layout.flight("any").parent)
     )
     return not (_is_hidden(folder.name) or holds_results)
+
+
+def briefly(paths: list[Path]) -> list[Path]:
+    """The files, with a pattern for those of a folder if one matches them and no others."""
+    brief = []
+    for parent in dict.fromkeys(path.parent for path in paths):
+        own = [path for path in paths if path.parent == parent]
+        names = [path.name for path in own]
+        start = os.path.commonprefix(names)
+        end = os.path.commonprefix([name[len(start) :][::-1] for name in names])[::-1]
+        pattern = f"{start.rstrip(digits)}*{end.lstrip(digits)}"
+        fits = not glob.has_magic(start + end) and set(parent.glob(pattern)) == set(own)
+        brief += [parent / pattern] if fits and len(own) > 1 else own
+    return brief
 
 
 def words(text: object) -> list[str]:

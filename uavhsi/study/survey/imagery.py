@@ -1,6 +1,7 @@
 """Which files are cubes of the field, and which are dark and white references."""
 
 import datetime
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from uavhsi.cube.flight import Flight
+from uavhsi.cube.opening import open_flight
 from uavhsi.cube.strip import Strip
 from uavhsi.errors import InputError
 from uavhsi.io.cameras import colour_in
@@ -24,6 +27,7 @@ MOST_BROAD_BANDS = 12
 #: From one line of a scene to the next, pixels are more alike than this. Noise is not.
 _SCENE_CORRELATION = 0.3
 _LINES_COMPARED = 64
+_REFERENCE_NAME = re.compile("(?i)(?:dark|white)[ _-]?(?P<reference>ref|current)?")
 _OF_A_BAND_NAME = ("edge", "near", "infrared", "ir")
 
 
@@ -46,8 +50,17 @@ class Cube:
         return self.raster.count * len(self.paths)
 
     @cached_property
+    def opened(self) -> Flight | None:
+        """None until the user gives its wavelengths or its camera."""
+        try:
+            return open_flight(self.paths)
+        except InputError:
+            return None
+
+    @cached_property
     def is_reflectance(self) -> bool:
-        return kind_of_values(self.strip.sample) == "reflectance"
+        strip = self.strip if self.opened is None else self.opened.strips[0]
+        return kind_of_values(strip.sample) == "reflectance"
 
     @cached_property
     def day(self) -> datetime.date | None:
@@ -141,8 +154,9 @@ def _is_reference(cube: Cube) -> bool:
     raster = cube.raster
     if cube.bands <= MOST_BROAD_BANDS:
         return False
-    if {"dark", "white", "darkreference", "whitereference"} & set(words(cube.place.name)):
-        return True  # a soiled tile has a pattern, but only a name could say that it is one
+    named = _REFERENCE_NAME.search(cube.place.name)
+    if named and (named["reference"] or raster.grid.crs is None):  # but not a field of white clover
+        return True  # a soiled tile has a pattern, and only its name says that it is no scene
     if raster.grid.placed:
         return False
     lines = Window(slice(0, min(raster.grid.height, _LINES_COMPARED)), raster.grid.whole.cols)

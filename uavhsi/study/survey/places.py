@@ -1,6 +1,7 @@
 """Which tables are the panels, the plots, the corners and the field book."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -77,10 +78,21 @@ def find_trial(folder: Folder, sheets: list[Sheet]) -> Trial:
     if polygons:
         return _from_polygons(folder, polygons, plain)
     corners = [sheet for sheet in sheets if _are_corners(sheet)]
-    book = _field_book(plain) if corners else None
-    if book is None:
+    if not corners:
+        return Trial()
+    book = _field_book(plain)
+    if book is not None:
+        return _from_corners(folder, corners, book, plain)
+    labs = [sheet for sheet in plain if sheet.is_measured and sheet.names]
+    has_points = any(sheet.dimension == 0 and sheet not in corners for sheet in sheets)
+    if has_points or not labs:
         return Trial(used=tuple(corners))
-    return _from_corners(folder, corners, book, plain)
+    question = Question(
+        "Which file is the field book? Without one, give ranges and rows in place of this line, "
+        "and the plots are numbered from 1, back and forth."
+    )
+    measured = Sheet(labs[0].path, labs[0].table[[labs[0].names]].drop_duplicates())
+    return Trial({"corners": _corners(folder, corners), "layout": question}, measured, (*corners,))
 
 
 def _from_polygons(folder: Folder, polygons: list[Sheet], plain: list[Sheet]) -> Trial:
@@ -93,14 +105,7 @@ def _from_polygons(folder: Folder, polygons: list[Sheet], plain: list[Sheet]) ->
 
 
 def _from_corners(folder: Folder, corners: list[Sheet], book: Sheet, plain: list[Sheet]) -> Trial:
-    keys: dict[str, Any] = {"corners": None, "layout": book.path}
-    points = [sheet for sheet in corners if sheet.dimension == 0] or corners
-    if len(points) == 1:
-        keys["corners"] = points[0].path
-        folder.take(points[0].path, "the four corners of the trial")
-    else:
-        names = listing(folder.name(sheet.path) for sheet in points)
-        keys["corners"] = Question(f"Which of {names} holds the corners of the trial?")
+    keys: dict[str, Any] = {"corners": _corners(folder, corners), "layout": book.path}
     drawn = _drawn_map(book)
     plots = book if drawn is None else Sheet(book.path, drawn)
     if drawn is None and position_columns(book.table) is None:
@@ -113,6 +118,16 @@ def _from_corners(folder: Folder, corners: list[Sheet], book: Sheet, plain: list
     folder.take(book.path, f"the field book of {len(plots.table)} plots")
     others = [sheet for sheet in plain if sheet is not book]
     return Trial(keys | _entries(folder, plots, others), plots, tuple(corners))
+
+
+def _corners(folder: Folder, candidates: list[Sheet]) -> Path | Question:
+    """A polygon beside four points is rather the field's boundary."""
+    likely = [sheet for sheet in candidates if sheet.dimension == 0] or candidates
+    if len(likely) > 1:
+        names = listing(folder.name(sheet.path) for sheet in likely)
+        return Question(f"Which of {names} holds the corners of the trial?")
+    folder.take(likely[0].path, "the four corners of the trial")
+    return likely[0].path
 
 
 def _are_corners(sheet: Sheet) -> bool:

@@ -21,7 +21,7 @@ from uavhsi.io.tables.places import read_places, stated_shapes
 from uavhsi.io.tables.reading import SPREADSHEETS, read_table, sheets_of
 from uavhsi.io.tables.repeats import by_trait
 from uavhsi.io.tables.vectors import VECTOR_SUFFIXES
-from uavhsi.io.tables.visits import visit_column
+from uavhsi.io.tables.visits import is_named_as_visit, visit_column
 from uavhsi.study.survey.columns import fields_of, measured_columns, without_readings
 from uavhsi.study.survey.folder import Folder
 
@@ -54,6 +54,13 @@ class Sheet:
     @property
     def ids(self) -> pd.Series | None:
         return row_ids(self.table) if self.id is None else cells.labels(self.table[self.id])
+
+    @property
+    def names(self) -> str | None:
+        """The column that is likeliest to name its rows, where no join can show that."""
+        named = (name for name in self.table.columns if cells.is_identifier(name))
+        first = self.table.iloc[:, 0]
+        return next(named, None if first.dtype.kind == "f" else str(first.name))
 
     @cached_property
     def visit(self) -> str | None:
@@ -98,7 +105,7 @@ class Match:
 
 def match(places: Sheet, results: Sheet) -> Match | None:
     columns = matching_columns(fields_of(places.table), fields_of(results.table))
-    if columns is None:
+    if columns is None or is_named_as_visit(results.table, columns[1]):  # days count from 1 too
         return None
     wanted, offered = comparable(places.table[columns[0]], results.table[columns[1]])
     found = offered.dropna().drop_duplicates().isin(wanted)
