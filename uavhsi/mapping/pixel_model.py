@@ -34,7 +34,7 @@ _UNLIKE_WEIGHT = 0.02
 #: On the variance of the values within a window, beside the squared error of its mean.
 _PENALTIES = (0.3, 0.1, 0.03, 0.01, 0.003, 0.001)
 #: Of the model's own error: what may be added to the fit's, for the sake of quieter pixels.
-_PRICE_OF_QUIET = 0.12
+_PRICE_OF_QUIET = 0.08
 _SCATTER_PIXELS = 2**14
 
 
@@ -89,19 +89,19 @@ def fit_pixel_model(
     ]
     misses = np.array([fit(features[:, checked])[0] - target[checked] for fit in fits])
     judged = weights[checked] == weights[checked].max()
+    errors = np.sqrt(np.mean(misses[:, judged] ** 2, axis=1))
+    quietest = int(np.argmax(errors <= np.hypot(errors.min(), _PRICE_OF_QUIET * model_error)))
     # A window that is smaller than a sample makes the model itself noisy, which is no miss.
     together = min(max(round(sample / survey.side**2), 1), _RUN)
-    errors = _pooled_rmse(misses[:, judged], together)
-    quietest = int(np.argmax(errors <= np.hypot(errors.min(), _PRICE_OF_QUIET * model_error)))
-    steps = (binning, *layers, fits[quietest])
-    return PixelModel(Program(model.bands, steps), float(errors[quietest]))
+    error = _pooled_rmse(misses[quietest, judged], together)
+    return PixelModel(Program(model.bands, (binning, *layers, fits[quietest])), error)
 
 
-def _pooled_rmse(misses: Floats, together: int) -> Floats:
-    """For each row, the root mean square of the means of so many neighbours."""
-    starts = np.arange(0, misses.shape[1], together)
-    means = np.add.reduceat(misses, starts, axis=1) / np.diff(starts, append=misses.shape[1])
-    return np.sqrt(np.mean(means**2, axis=1))
+def _pooled_rmse(misses: Floats, together: int) -> float:
+    """The root mean square of the means of so many neighbours."""
+    starts = np.arange(0, len(misses), together)
+    means = np.add.reduceat(misses, starts) / np.diff(starts, append=len(misses))
+    return float(np.sqrt(np.mean(means**2)))
 
 
 def _bins(model: Program) -> int:
