@@ -256,3 +256,44 @@ def test_public_panel_curves_in_either_scale(data):
         assert np.interp(700, *read_curve(data / f"panels/{name}.txt")) == pytest.approx(
             level, abs=0.08
         )
+
+
+def test_a_white_without_a_dark_stops_on_raw_counts(tmp_path, references):
+    scene = counts(tmp_path, "scene", TRUTH * RESPONSE)
+    with pytest.raises(uavhsi.CalibrationError, match=r"dark current.*`dark=0`"):
+        uavhsi.calibrate(scene, white=references["white"])
+    assert_allclose(uavhsi.calibrate(scene, white=references["white"], dark=100), TRUTH, atol=5e-4)
+
+
+@pytest.mark.parametrize(("darkest", "dark"), [(0.05, "0"), (0.003, None)])
+def test_counts_whose_dark_is_subtracted_need_none(tmp_path, darkest, dark):
+    truth = TRUTH - 0.05 + darkest
+    truth[0] = darkest
+    scene = counts(tmp_path, "scene", truth * RESPONSE - 100)
+    white = counts(tmp_path, "white", RESPONSE * np.ones((6, 5, 30)) - 100)
+    assert_allclose(uavhsi.calibrate(scene, white=white, dark=dark), truth, atol=5e-4)
+
+
+@pytest.mark.parametrize("dead", [np.s_[:, 7, 11], np.s_[:, 0, 0], np.s_[:, 4], np.s_[:, :, 0]])
+def test_dead_pixels_do_not_make_a_cube_rectified(tmp_path, references, dead):
+    light = TRUTH * RESPONSE
+    truth = TRUTH.copy()
+    light[dead] = -100
+    truth[dead] = np.nan
+    found = uavhsi.calibrate(counts(tmp_path, "scene", light, map_info=UTM), **references)
+    assert_allclose(found, truth, atol=5e-4)
+
+
+def test_headwall_states_its_exposure_in_a_comment(tmp_path, references):
+    scene = counts(tmp_path, "scene", TRUTH * RESPONSE / 2)
+    white = counts(tmp_path, "bright", RESPONSE * np.ones((6, 5, 30)))
+    for path, exposure in ((scene, 4), (white, 8)):
+        path.write_text(path.read_text() + f";Exposure (ms) = {exposure}\n")
+    assert_allclose(uavhsi.calibrate(scene, dark=references["dark"], white=white), TRUTH, atol=1e-3)
+
+
+def test_a_certificate_with_notes_and_a_footer(tmp_path):
+    from uavhsi.io.tables.curves import read_curve
+
+    (tmp_path / "c.txt").write_text("Serial 99AA\nnm;%\n400;50,5\nlamp change\n900;48,5\nSigned\n")
+    assert_allclose(read_curve(tmp_path / "c.txt"), [[400, 900], [0.505, 0.485]])

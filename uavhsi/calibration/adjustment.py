@@ -7,11 +7,12 @@ from affine import Affine
 
 from uavhsi.arrays import Bools, Floats, Ints
 from uavhsi.calibration import clouds
+from uavhsi.calibration.anchors import Anchor, Basis
 from uavhsi.calibration.black_levels import on_one_black
 from uavhsi.calibration.clouds import ACROSS
 from uavhsi.calibration.colour import Colour, measure_colours
 from uavhsi.calibration.irradiance import Downwelling, Irradiance
-from uavhsi.calibration.light_fit import Anchor, Basis, Block, Solution
+from uavhsi.calibration.light_fit import Block, Solution
 from uavhsi.calibration.light_quality import held_out, report_light, shows_differences
 from uavhsi.calibration.network import blocks_of
 from uavhsi.calibration.ties import measure_ties

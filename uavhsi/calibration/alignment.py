@@ -120,7 +120,7 @@ def _announce(report: CalibrationReport, shifts: Floats) -> None:
             "strips_aligned",
             f"{np.count_nonzero(distances)} strips are shifted, by up to {distances.max():.2f} m, "
             "so that their overlaps agree.",
-            strips=np.count_nonzero(distances),
+            strips=int(np.count_nonzero(distances)),
             largest_m=distances.max(),
         )
     poor = [row for row in report.alignment if row["status"] == "poor match"]

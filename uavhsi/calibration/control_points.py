@@ -1,6 +1,7 @@
 """Placing a strip by ground control points."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from uavhsi.cube.calibration_report import CalibrationReport
 from uavhsi.cube.strip import Strip
 from uavhsi.errors import InputError
 from uavhsi.findings import notice
-from uavhsi.io.rasters.grid import Grid, parse_crs
+from uavhsi.io.rasters.grid import parse_crs
 from uavhsi.io.tables import cells
 from uavhsi.io.tables.places import reprojected, stated_shapes
 from uavhsi.io.tables.reading import Table, read_table, table_name
@@ -74,7 +75,7 @@ def placed(
         if tuple(map(cells.key, pair)) in _SEEN_COLUMNS:
             pixels = np.array(~strip.grid.transform @ tuple(pixels))
         transform, spare = _fit(pixels, ground, strip, name)
-        moved[index] = replace(strip, grid=Grid(*strip.grid.shape, transform, target))
+        moved[index] = replace(strip, grid=replace(strip.grid, transform=transform, crs=target))
         _report(moved[index], pixels, ground, rows, spare, report)
     return moved, controlled
 
@@ -113,7 +114,7 @@ def _report(
     )
 
 
-def _in_cube_crs(shapes: Array, crs: CRS | None, strip: Strip, name: str) -> tuple[object, Floats]:
+def _in_cube_crs(shapes: Array, crs: CRS | None, strip: Strip, name: str) -> tuple[Any, Floats]:
     """The strip's own CRS if it has one; else the points' own, with degrees turned into UTM."""
     x, y = shapely.get_coordinates(shapes).mean(axis=0)
     if crs is None and abs(x) <= 180 and abs(y) <= 90:

@@ -1,13 +1,14 @@
 """The trend across a strip that has no neighbour to be compared with."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from uavhsi.arrays import Floats
 from uavhsi.calibration.like_surfaces import STRETCHES, Surfaces, pooled, stretch_of
-from uavhsi.calibration.tracks import Track, grey_bands, spectra_at
-from uavhsi.cube.pixels import BY_COLUMN
+from uavhsi.calibration.tracks import Track, grey_bands, has_sensor_columns, spectra_at
+from uavhsi.cube.radiometry import BY_COLUMN
 from uavhsi.cube.strip import Strip
 from uavhsi.errors import CalibrationError
 from uavhsi.findings import notice
@@ -22,9 +23,23 @@ _FEWEST_PIXELS = 50
 _MAIN_SURFACE = 0.5
 
 
-def flattened(strip: Strip, track: Track) -> Strip:
-    """Divide out the trend of like surfaces across the track, keeping the centre line as it is."""
-    by_column = not strip.grid.placed or strip.gain.shape[1] > 1
+class Trend(NamedTuple):
+    """The (bands or 1, lanes) factors that undo a trend, and leave the centre line as it is."""
+
+    lane: tuple[float, float, float]
+    #: A lens dims panels as it does the crop, so curvature goes before the panels are measured.
+    #: A slope is the view angle's, which spares them, so it goes after.
+    curvature: Floats
+    slope: Floats
+
+    def without_curvature(self, strip: Strip, black: Floats | float) -> Strip:
+        """The trend multiplies the light, and not the `black` that the strip reads in the dark."""
+        return replace(strip.scaled(self.curvature, black * (1 - self.curvature)), lane=self.lane)
+
+
+def trend_of(strip: Strip, track: Track) -> Trend | None:
+    """The trend of like surfaces across the track, if there clearly is one."""
+    by_column = has_sensor_columns(strip)
     if not by_column and not track.elongated:
         raise CalibrationError(
             f"{strip.name} is about as wide as it is long, so its track cannot be told. "
@@ -32,12 +47,11 @@ def flattened(strip: Strip, track: Track) -> Strip:
         )
     if by_column:
         track = track.down_the_columns()
-    terms = _believed(_grey(strip, track)) + _believed(_colour(strip, track))
-    if not terms.any():
-        notice(
-            "no_trend", f"{strip.name} shows no clear trend across its track.", subject=strip.name
-        )
-        return strip
+    slope, curvature = _believed(_grey(strip, track)) + _believed(_colour(strip, track))
+    if not (slope.any() or curvature.any()):
+        text = f"{strip.name} shows no clear trend across its track."
+        notice("no_trend", text, subject=strip.name)
+        return None
     lane = BY_COLUMN
     across = (np.arange(strip.grid.width) + 0.5) / strip.grid.width * 2 - 1
     if not by_column:
@@ -45,8 +59,7 @@ def flattened(strip: Strip, track: Track) -> Strip:
         a, b, c = track.to_track[3:6]
         lane = (a * half, b * half, (c + (a + b) / 2 + 1) * half)
         across = np.linspace(-1, 1, _LANES)
-    trend = np.outer(terms[0], across) + np.outer(terms[1], across**2)
-    return replace(strip.scaled(np.exp(-trend)), lane=lane)
+    return Trend(lane, np.exp(-np.outer(curvature, across**2)), np.exp(-np.outer(slope, across)))
 
 
 def _believed(trends: Floats) -> Floats:

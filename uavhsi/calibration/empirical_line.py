@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from uavhsi.arrays import Bools, Floats
-from uavhsi.calibration.light_fit import Anchor, Basis
+from uavhsi.calibration.anchors import Anchor, Basis
 from uavhsi.calibration.network import blocks_of
 from uavhsi.calibration.panel_line import (
     LARGEST_MISS,
@@ -22,7 +22,6 @@ from uavhsi.cube.calibration_report import CalibrationReport
 from uavhsi.cube.strip import Strip
 from uavhsi.errors import CalibrationError, listing
 from uavhsi.findings import notice
-from uavhsi.wavelengths import describe_range
 
 #: Metres. Panels farther apart than this are separate sets, which may have had other light.
 _SET_SIZE = 15.0
@@ -58,7 +57,7 @@ def empirical_line(
         donor = donors[int(np.hypot(*(centres[donors] - centres[index]).T).argmin())]
         donor = index if index in lines else donor
         # The brightest panel may be the only place where the sensor's limit shows.
-        strip = reading.strip.with_rail(readings[donor].strip.rail)
+        strip = reading.strip.with_full_scale(readings[donor].strip.full_scale)
         strip = _with_line(strip, lines[donor], _exposure_ratio(strips[donor], strip))
         gain = lines[donor].gain / _exposure_ratio(strips[donors[0]], strips[donor])
         if index in sets and index != donor:  # its one panel mends the gain, not the offset
@@ -77,7 +76,7 @@ def empirical_line(
     for index, own_sets in sets.items():
         require_possible(fitted[index], _labels(panels, own_sets[0]), panels.name)
     _summarise(report)
-    return _without_failed_bands(fitted), basis
+    return fitted, basis
 
 
 def black_level(strips: list[Strip], panels: Panels) -> Floats | float:
@@ -159,8 +158,8 @@ def _anchor(reading: Reading, panels: Panels, used: Bools, index: int, track: Tr
     light = np.nanmedian(reading.values[used][:, bands].sum(axis=0) / known.sum(axis=0))
     # Bright panels weigh most in a line's gain.
     weights = known.mean(axis=1) ** 2 + 1e-6
-    place = np.average([along, across], axis=1, weights=weights)
-    return Anchor(index, *place, log_light=float(np.log(light)) if light > 0 else 0.0)
+    along, across = np.average([along, across], axis=1, weights=weights)
+    return Anchor(index, along, across, float(np.log(light)) if light > 0 else 0.0)
 
 
 def _panel_rows(reading: Reading, panels: Panels, sets: list[Bools]) -> list[dict[str, Any]]:
@@ -226,16 +225,3 @@ def _summarise(report: CalibrationReport) -> None:
         subject=worst["strip"],
         rmse=rmse,
     )
-
-
-def _without_failed_bands(strips: list[Strip]) -> list[Strip]:
-    failed = np.any([np.isnan(strip.gain).all(axis=1) for strip in strips], axis=0)
-    if failed.any():
-        notice(
-            "bands_dropped",
-            f"{failed.sum()} bands are dropped, in which the panels give no rising line "
-            f"({describe_range(strips[0].wavelengths[failed])}).",
-            subject=strips[0].name,
-            bands=failed.sum(),
-        )
-    return [strip.subset(~failed) for strip in strips]

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from uavhsi.arrays import Bools, Floats, Ints
+from uavhsi.calibration.anchors import Anchor, Basis
 from uavhsi.calibration.clock import DAY, TIME_NAMES, clock_text, seconds_in, time_columns
-from uavhsi.calibration.light_fit import Anchor, Basis, Nodes
 from uavhsi.calibration.like_surfaces import Surfaces
+from uavhsi.calibration.nodes import Nodes
 from uavhsi.calibration.ties import Ties
 from uavhsi.calibration.tracks import Track, grey_bands
 from uavhsi.cube.strip import Strip
@@ -142,7 +143,10 @@ class Downwelling:
         """A rectified strip does not say which way it was flown, so the images decide."""
         nodes = Nodes.fine(tracks)
         wavelengths = strips[0].wavelengths
-        spectra = [log.along(*own, count, wavelengths) for own, count in zip(flown, nodes.counts)]
+        spectra = [
+            log.along(start, end, count, wavelengths)
+            for (start, end), count in zip(flown, nodes.counts)
+        ]
         grey = grey_bands(strips[0])
         courses = [*courses, np.ones(len(strips), bool), np.zeros(len(strips), bool)]
         if not strips[0].grid.placed:

@@ -9,13 +9,14 @@ solved as a straight function of that slope, which `view_angle` then chooses.
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage, sparse
 from scipy.sparse.linalg import splu
 
-from uavhsi.arrays import Bools, Floats, Ints
+from uavhsi.arrays import Bools, Floats
+from uavhsi.calibration.anchors import Anchor
+from uavhsi.calibration.nodes import Nodes
 from uavhsi.calibration.ties import Ties
 from uavhsi.calibration.tracks import Track
 
@@ -36,95 +37,6 @@ _CLOUD_EDGE = 0.025
 #: dip is more likely a vehicle, or ground that has a view effect of its own.
 _SHORTEST_CLOUD = 4
 _SMALLEST_CLOUD = 0.7
-
-
-class Anchor(NamedTuple):
-    """A place where the light is known, such as at panels."""
-
-    strip: int
-    #: How far along the strip. None stands for the strip's mean.
-    along: float | None = None
-    #: How far across it, if the view's curvature is the lens's. The view angle spares a panel.
-    vignetted: float = 0.0
-    log_light: float = 0.0
-
-
-class Basis(NamedTuple):
-    """What the strips' calibration so far rests on."""
-
-    #: A strip's first anchor is where its own calibration was measured.
-    anchors: list[Anchor]
-    #: For each strip, the strip whose calibration it has, and the log light that this stands for.
-    sources: Ints
-    levels: Floats
-
-    @classmethod
-    def first_of(cls, count: int) -> "Basis":
-        """Without panels, the first strip keeps its mean brightness."""
-        return cls([Anchor(0)], np.zeros(count, int), np.zeros(count))
-
-
-class Nodes:
-    """Evenly spaced nodes along each strip. All strips' values at them form one vector."""
-
-    def __init__(self, tracks: list[Track], per_swath: int, fewest: int, most: int) -> None:
-        swaths = np.array([track.length / track.width for track in tracks])
-        self.counts = np.clip(np.rint(per_swath * swaths).astype(int) + 1, fewest, most)
-        self.starts = np.cumsum(self.counts) - self.counts
-        self.size = int(self.counts.sum())
-        self.owner = np.repeat(np.arange(len(tracks)), self.counts)
-        self.along = (np.arange(self.size) - self.starts[self.owner]) / (self.counts - 1)[
-            self.owner
-        ]
-
-    @classmethod
-    def coarse(cls, tracks: list[Track]) -> "Nodes":
-        """For smooth light."""
-        return cls(tracks, per_swath=1, fewest=2, most=33)
-
-    @classmethod
-    def fine(cls, tracks: list[Track]) -> "Nodes":
-        """For the edges of shadows."""
-        return cls(tracks, per_swath=8, fewest=9, most=257)
-
-    def nearest(self, strips: Ints, along: Floats) -> Ints:
-        steps = np.rint(np.clip(along, 0, 1) * (self.counts[strips] - 1))
-        return self.starts[strips] + steps.astype(int)
-
-    def of(self, strip: int) -> slice:
-        return slice(self.starts[strip], self.starts[strip] + self.counts[strip])
-
-    def at(self, strips: Ints, along: Floats) -> sparse.csr_array:
-        """The matrix that interpolates the nodes' values at these places."""
-        position = np.clip(along, 0, 1 - 1e-9) * (self.counts[strips] - 1)
-        left = self.starts[strips] + position.astype(int)
-        weights = np.column_stack([1 - position % 1, position % 1]).ravel()
-        columns = np.column_stack([left, left + 1]).ravel()
-        starts = np.arange(0, len(weights) + 1, 2)
-        return sparse.csr_array((weights, columns, starts), (len(left), self.size))
-
-    def between(self, ties: Ties) -> sparse.csr_array:
-        """The matrix that gives each cell's first strip less its second."""
-        return self.at(ties.strips[0], ties.along[0]) - self.at(ties.strips[1], ties.along[1])
-
-    def at_anchors(self, anchors: list[Anchor]) -> sparse.csr_array:
-        strips = np.array([anchor.strip for anchor in anchors])
-        along = np.array([anchor.along or 0.0 for anchor in anchors])
-        placed = np.array([[anchor.along is not None] for anchor in anchors], float)
-        return self.at(strips, along) * placed + self.means()[strips] * (1 - placed)
-
-    def means(self) -> sparse.csr_array:
-        """The matrix that averages each strip's nodes."""
-        return sparse.csr_array((1 / self.counts[self.owner], (self.owner, np.arange(self.size))))
-
-    def differences(self, stencil: list[float]) -> tuple[sparse.csr_array, Ints]:
-        """The matrix of a finite difference within each strip, and the strip of each row."""
-        reach = len(stencil) - 1
-        first = np.flatnonzero(self.owner[: self.size - reach] == self.owner[reach:])
-        columns = (first[:, None] + np.arange(len(stencil))).ravel()
-        starts = np.arange(0, len(columns) + 1, len(stencil))
-        matrix = (np.tile(stencil, len(first)), columns, starts)
-        return sparse.csr_array(matrix, (len(first), self.size)), self.owner[first]
 
 
 @dataclass(frozen=True, eq=False)

@@ -70,9 +70,11 @@ def match(first: Image, second: Image, area: shapely.Geometry, search: Search) -
     rows, cols = _samples(corners - margin * search.step, search.side + 2 * margin, search.step)
     x, y = (~second.to_ground @ first.to_ground) @ (cols + 0.5, rows + 0.5)
     other = second.read(np.floor(y).astype(np.int32), np.floor(x).astype(np.int32))
+    patches = len(corners)
+    lags = 2 * margin + 1
     by_channel = [
-        _correlations(*(_edges(side, len(corners), search) for side in channel), 2 * margin + 1)
-        for channel in zip(own, other)
+        _correlations(_edges(ours, patches, search), _edges(theirs, patches, search), lags)
+        for ours, theirs in zip(own, other)
     ]
     scores = np.mean(by_channel, axis=0)
     scores = scores[scores.any(axis=(1, 2))]
@@ -129,7 +131,7 @@ def _patch_corners(image: Image, area: shapely.Geometry, search: Search) -> Ints
     )
     inside = shapely.contains_xy(inner, x, y)
     places = y[inside] + 1j * x[inside]
-    chosen = []
+    chosen: list[complex] = []
     distance = np.full(len(places), np.inf)
     # Each patch lies as far as can be from the others, and shares at most half of its side.
     while len(chosen) < search.patches and distance.max(initial=0) >= size / 2:

@@ -16,7 +16,7 @@ from uavhsi.calibration.known_reflectance import (
     in_bands,
     known_reflectance,
 )
-from uavhsi.calibration.references import find_rail
+from uavhsi.calibration.references import find_full_scale
 from uavhsi.calibration.tracks import grey_probe, spectra_at
 from uavhsi.cube.coverage import buffered, cover, is_point
 from uavhsi.cube.flight import Flight
@@ -166,7 +166,7 @@ class Reading(NamedTuple):
 
     @property
     def seen(self) -> Bools:
-        return np.isfinite(self.values).any(axis=1)
+        return np.isfinite(self.values).sum(axis=1) > 0
 
 
 def measure(strip: Strip, panels: Panels) -> Reading:
@@ -174,22 +174,22 @@ def measure(strip: Strip, panels: Panels) -> Reading:
     pixels = {}
     if panels.within(strip).any():
         pixels = _pixels_of(_cores(panels.shapes, strip), strip)
-    stored = strip.as_stored()
-    tops = [
-        np.nan_to_num(stored.read(*at, strip.every_band).values).max() for at in pixels.values()
-    ]
-    strip = strip.with_rail(find_rail(strip, float(max(tops, default=0))))
+    if pixels:
+        stored = strip.as_stored()
+        found = [stored.read(*at, strip.every_band).values for at in pixels.values()]
+        brightest = max(np.nan_to_num(values).max() for values in found)
+        strip = strip.with_full_scale(find_full_scale(strip, float(brightest)))
     counts = np.zeros((2, len(panels.shapes)), int)
     reading = Reading(strip, np.full(panels.known.shape, np.nan), *counts)
     for panel, at in pixels.items():
-        found, state = strip.read(*at, strip.every_band)
+        values, state = strip.read(*at, strip.every_band)
         present = state < State.FILL
         if present.mean() < 0.5:
             continue
         reading.pixels[panel] = present.sum()
         reading.saturated[panel] = np.sum(state == State.SATURATED)
         # Saturated values are NaN, which sorts last, where they belong.
-        ordered = np.sort(found[:, present], axis=1)
+        ordered = np.sort(values[:, present], axis=1)
         quarter = ordered.shape[1] // 4
         middle = ordered[:, quarter : ordered.shape[1] - quarter].mean(axis=1, dtype=float)
         if reading.saturated[panel] <= quarter or np.isfinite(middle).all():

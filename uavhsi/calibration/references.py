@@ -1,24 +1,27 @@
 """Radiometric correction from dark and white references, and from a sensor's gain file."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from uavhsi.arrays import Bools, Floats, Ints, PathLike
+from uavhsi.arrays import Bools, Floats, PathLike
+from uavhsi.calibration.frames import Reference
 from uavhsi.calibration.known_reflectance import Reflectance, as_number, known_reflectance
 from uavhsi.cube.strip import Strip
 from uavhsi.errors import CalibrationError
 from uavhsi.findings import notice
 from uavhsi.io.levels import kind_of_values, nan_quantiles
-from uavhsi.io.rasters.formats import open_raster
-from uavhsi.io.rasters.grid import Window
-from uavhsi.parallel import in_parallel
-from uavhsi.wavelengths import band_spacing, describe_range
+from uavhsi.wavelengths import describe_range
 
 #: The largest counts of 10, 12, 14 and 16 bits, also when shifted to the top of 16.
-_RAILS = (1023, 4095, 16383, 65472, 65520, 65532, 65535)
+_FULL_SCALES = (1023, 4095, 16383, 65472, 65520, 65532, 65535)
+#: Where nothing is saturated yet, the sensor is taken to have 12 or 14 bits.
+_USUAL_FULL_SCALES = (4095, 16383)
+#: A file whose own gain is below this holds scaled reflectance or radiance, not counts.
+_SCALE_OF_REFLECTANCE = 0.02
+#: A band is dropped if its white fails in more than this share of the columns.
+_MOST_FAILED_COLUMNS = 0.02
 #: A white must stand this many times the dark's noise above it.
 _LEAST_SIGNAL = 5
 #: A saturated white that is estimated to lack less than this share is still used.
@@ -29,121 +32,21 @@ _FAINTEST = 0.002
 _HARMLESS_DARK = 0.01
 
 
-@dataclass(frozen=True, eq=False)
-class Reference:
-    """A reference frame reduced along the track, as (the file's bands, columns)."""
-
-    strip: Strip
-    mean: Floats
-    noise: Floats
-    top: float
-
-    @classmethod
-    def read(cls, path: PathLike) -> "Reference":
-        raster = open_raster(path)
-        strip = Strip.of(raster, np.arange(raster.count), np.arange(raster.count, dtype=float))
-        count, total, squares = sums = np.zeros((3, raster.count, raster.grid.width))
-        height, width = strip.tile_shape
-        tiles = raster.grid.tiles(max(1, height // 4) if raster.mapped else height, width)
-        top = -np.inf
-        found = in_parallel(
-            partial(_column_sums, strip.as_stored()), tiles, raster.name, sums.nbytes
-        )
-        for tile, (part, highest) in zip(tiles, found):
-            sums[:, :, tile.cols] += part
-            top = max(top, highest)
-        # All zeros are fill in a scene, but are a true reading of the dark.
-        mean, count = total / np.maximum(count, 1), np.maximum(count, 1)
-        noise = np.sqrt(np.maximum(squares / count - mean**2, 0))
-        return cls(strip, mean * strip.gain + strip.offset, noise * strip.gain, top)
-
-    def under(self, scene: Strip) -> "Reference":
-        """The scene's bands and columns, or one spectrum if its columns are not the sensor's."""
-        bands = self._bands_under(scene)
-        mean = self.mean[bands]
-        noise = self.noise[bands]
-        columns = self._columns_under(scene)
-        if columns is not None:
-            return replace(self, mean=mean[:, columns], noise=noise[:, columns])
-        return replace(
-            self, mean=mean.mean(axis=1, keepdims=True), noise=noise.mean(axis=1, keepdims=True)
-        )
-
-    def _bands_under(self, scene: Strip) -> Ints:
-        centres = self.strip.raster.wavelengths
-        same_count = self.strip.raster.count == scene.raster.count
-        if centres is None or scene.raster.wavelengths is None:
-            if not same_count:
-                raise self._mismatch(scene, "bands")
-            if centres is None:
-                return scene.bands
-        reach = band_spacing(scene.wavelengths) / 2
-        nearest = np.abs(centres - scene.wavelengths[:, None]).argmin(axis=1)
-        # Two detectors may repeat a wavelength, so the same position is tried first.
-        for bands in (scene.bands, nearest) if same_count else (nearest,):
-            if (np.abs(centres[bands] - scene.wavelengths) <= reach).all():
-                return bands
-        raise self._mismatch(scene, "wavelengths")
-
-    def _columns_under(self, scene: Strip) -> Ints | None:
-        ours = self.strip.raster
-        theirs = scene.raster
-        width = ours.grid.width
-        if width == 1:
-            return np.zeros(1, int)
-        if scene.rectified:
-            return None
-        columns = theirs.sensor_columns
-        if columns is None and ours.sensor_columns is None:
-            if width == theirs.grid.width:
-                return np.arange(width)
-        elif not theirs.grid.placed or width in (theirs.sensor_width, theirs.grid.width):
-            columns = np.arange(theirs.grid.width) if columns is None else columns
-            own = np.arange(width) if ours.sensor_columns is None else ours.sensor_columns
-            if np.isin(columns, own).all():
-                return np.argsort(own)[np.searchsorted(np.sort(own), columns)]
-            if width == theirs.grid.width:  # only one of the two says where it was cut from
-                return np.arange(width)
-        if not theirs.grid.placed:
-            raise self._mismatch(scene, "columns")
-        return None
-
-    def _mismatch(self, scene: Strip, what: str) -> CalibrationError:
-        ours, theirs = (
-            f"{r.name} ({r.grid.width} columns × {r.count} bands)"
-            for r in (self.strip.raster, scene.raster)
-        )
-        return CalibrationError(
-            f"{ours} has other {what} than {theirs}. Use references from the same sensor, "
-            "with the same binning and cropping."
-        )
-
-
-def _column_sums(strip: Strip, tile: Window) -> tuple[Floats, float]:
-    values = strip.read(*tile.pixels(), strip.every_band).values.reshape(-1, *tile.shape)
-    known = np.isfinite(values)
-    values[~known] = 0
-    sums = [
-        known.sum(axis=1),
-        values.sum(axis=1, dtype=float),
-        np.einsum("brc,brc->bc", values, values, dtype=float),
-    ]
-    return np.array(sums), float(values.max())
-
-
-def find_rail(strip: Strip, brightest: float) -> float:
+def find_full_scale(strip: Strip, brightest: float) -> float:
     """The count at which a sensor of fewer bits than its file saturates.
 
     `brightest` is the largest count of a white reference or a panel.
     """
-    stored = strip.as_stored().sample
-    if strip.raster.ceiling is not None or (strip.raster.gain < 0.02).any():
+    raster = strip.raster
+    is_scaled = (raster.gain < _SCALE_OF_REFLECTANCE).any()
+    if raster.ceiling is not None or is_scaled:
         return np.nan
-    top = max(np.nan_to_num(stored).max(initial=0), brightest)
-    fitting = [
-        rail for rail in (4095, 16383) if rail > top and strip.raster.counts_dtype.kind != "f"
-    ]
-    return float(top if top in _RAILS else min(fitting, default=np.nan))
+    top = max(np.nan_to_num(strip.as_stored().sample).max(initial=0), brightest)
+    if top in _FULL_SCALES:
+        return float(top)
+    if raster.counts_dtype.kind == "f":
+        return np.nan
+    return float(min((count for count in _USUAL_FULL_SCALES if count > top), default=np.nan))
 
 
 @dataclass(frozen=True, eq=False)
@@ -278,11 +181,11 @@ def _over_white(
     scene: Strip, white: Reference, black: Floats, noise: Floats, brightness: Floats
 ) -> Strip:
     """`brightness` is the (bands, 1) reflectance that the white's signal stands for."""
-    scene = replace(scene, rail=find_rail(scene, white.top), per_exposure=True)
+    scene = replace(scene, full_scale=find_full_scale(scene, white.top), per_exposure=True)
     signal = white.mean - black
     least = np.maximum(_LEAST_SIGNAL * noise, _FAINTEST * np.median(signal, axis=1).max())
     weak = ~(signal > least)
-    clipped = _clipped(white, signal, np.fmin(scene.ceiling, scene.rail))
+    clipped = _clipped(white, signal, np.fmin(scene.ceiling, scene.full_scale))
     gain = brightness / np.where(weak | clipped, np.nan, signal)
     return _without_lost_bands(scene.scaled(gain, -black * gain), white.strip.name, weak, clipped)
 
@@ -294,23 +197,25 @@ def _all_small(white: Reference | None) -> bool:
 
 def _clipped(white: Reference, signal: Floats, ceiling: float) -> Bools:
     """Where the white is saturated by enough to matter, judged by its other cells."""
+    # Noise and a dropped line keep the mean of a saturated cell just under the limit.
     full = white.mean >= 0.998 * ceiling * np.median(white.strip.gain)
     clean = ~full.any(axis=1)
     if not full.any() or not clean.any():
         return full
     across = signal[clean].mean(axis=0)
     level = (signal * ~full).sum(axis=1) / np.maximum((across * ~full).sum(axis=1), 1e-12)
-    return full & (
-        (np.outer(level, across) > (1 + _HARMLESS_CLIPPING) * signal)
-        | full.all(axis=1, keepdims=True)
-    )
+    lacking = np.outer(level, across) > (1 + _HARMLESS_CLIPPING) * signal
+    return full & (lacking | full.all(axis=1, keepdims=True))
 
 
 def _without_lost_bands(strip: Strip, white: str, weak: Bools, clipped: Bools) -> Strip:
     """Drop a band that fails in many columns. A column that fails in many bands is missing."""
     failed = weak | clipped
-    dead = failed[failed.mean(axis=1) <= 0.5].sum(axis=0) > 0.5 * np.sum(failed.mean(axis=1) <= 0.5)
-    lost = failed[:, ~dead].mean(axis=1) > 0.02 if not dead.all() else np.ones(len(failed), bool)
+    mostly_sound = failed.mean(axis=1) <= 0.5
+    dead = failed[mostly_sound].sum(axis=0) > 0.5 * mostly_sound.sum()
+    lost = np.ones(len(failed), bool)
+    if not dead.all():
+        lost = failed[:, ~dead].mean(axis=1) > _MOST_FAILED_COLUMNS
     if lost.all():
         raise CalibrationError(
             f"{white} is saturated, or is not clearly brighter than the dark, in every band. "

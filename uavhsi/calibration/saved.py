@@ -12,7 +12,7 @@ from uavhsi.cube.arrays import Cubes
 from uavhsi.cube.calibration_report import CalibrationReport
 from uavhsi.cube.flight import Flight
 from uavhsi.cube.light import Light, Sky
-from uavhsi.cube.pixels import BY_COLUMN
+from uavhsi.cube.radiometry import BY_COLUMN
 from uavhsi.cube.selections import Selection
 from uavhsi.cube.strip import Strip
 from uavhsi.engine.operation import require, require_array
@@ -81,7 +81,7 @@ def _entry(strip: Strip) -> Entry:
         "offset": strip.offset,
         "lane": strip.lane,
         "light": strip.light and vars(strip.light),
-        "limits": np.array([strip.ceiling, strip.rail]),
+        "limits": np.array([strip.ceiling, strip.full_scale]),
         "transform": strip.grid.transform[:6],
         "crs": strip.grid.crs and strip.grid.crs.to_wkt(),
     }
@@ -162,14 +162,14 @@ def _with_gains(strip: Strip, entry: Entry) -> Strip:
         "its gains do not match its columns",
     )
     require(np.isfinite([a, b, c]).all(), "its lanes are not finite")
-    ceiling, rail = map(float, entry["limits"])
+    ceiling, full_scale = map(float, entry["limits"])
     return replace(
         strip,
         gain=gain,
         offset=offset,
         lane=(a, b, c),
         ceiling=min(ceiling, strip.ceiling),
-        rail=rail,
+        full_scale=full_scale,
         per_exposure=bool(entry.get("per_exposure")),
         light=None,
     )

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from uavhsi.arrays import Floats
+from uavhsi.calibration.anchors import Basis
 from uavhsi.calibration.known_reflectance import Reflectances
-from uavhsi.calibration.light_fit import Basis
 from uavhsi.calibration.references import References
 from uavhsi.calibration.timing import stated_times
 from uavhsi.calibration.tracks import Overlap, Track, ground_frame, neighbours, tracks_of
@@ -15,6 +15,7 @@ from uavhsi.cube.calibration_report import CalibrationReport
 from uavhsi.cube.flight import Flight
 from uavhsi.cube.strip import Strip
 from uavhsi.findings import notice
+from uavhsi.wavelengths import describe_range
 
 if TYPE_CHECKING:
     from uavhsi.calibration.irradiance import Irradiance
@@ -60,7 +61,9 @@ class Steps:
         flight = replace(flight, strips=tuple(strips))
         report.strips.extend(_shift_rows(given, strips))
         panels = self._panels(flight, given)
-        strips = self._evened(strips, tracks, panels, report)
+        touching = neighbours(tracks) if _form_a_mosaic(strips) else []
+        strips, basis = self._through_panels(strips, tracks, touching, panels, report)
+        strips = self._evened(strips, tracks, touching, basis, report)
         sources = (*flight.sources, *self.references.files, *(panels.curves if panels else ()))
         applied = (*flight.applied, *self._names(given, strips))
         return replace(flight.with_strips(strips), report=report, sources=sources, applied=applied)
@@ -106,26 +109,42 @@ class Steps:
             return panels_in(flight, self.panel_values)
         return Panels.read(self.panels, flight).following(given, list(flight.strips))
 
-    def _evened(
+    def _through_panels(
         self,
         strips: list[Strip],
         tracks: list[Track],
+        touching: list[Overlap],
         panels: "Panels | None",
         report: CalibrationReport,
-    ) -> list[Strip]:
-        """The line through the panels, and then the light of the whole flight."""
-        touching = neighbours(tracks) if _form_a_mosaic(strips) else []
+    ) -> tuple[list[Strip], Basis]:
+        """The empirical line, and around it the trends across lone strips."""
+        slopes: dict[int, Floats] = {}
         if self.cross_track:
-            strips = _flattened(strips, tracks, touching, panels)
+            strips, slopes = _lone_trends(strips, tracks, touching, panels)
         basis = Basis.first_of(len(strips))
         if panels is not None:
             from uavhsi.calibration.empirical_line import empirical_line
 
             strips, basis = empirical_line(strips, tracks, panels, report)
+        for index, slope in slopes.items():
+            strips[index] = strips[index].scaled(slope)
+        if not self.cross_track:
+            basis = basis._replace(anchors=[each._replace(vignetted=0) for each in basis.anchors])
+        return _without_failed_bands(strips), basis
+
+    def _evened(
+        self,
+        strips: list[Strip],
+        tracks: list[Track],
+        touching: list[Overlap],
+        basis: Basis,
+        report: CalibrationReport,
+    ) -> list[Strip]:
+        """The light of the whole flight."""
         level = self.level is not False and all(strip.light is None for strip in strips)
         strict = level and (self.has_panels or bool(self.level)) and self.irradiance is None
         unlevelled = len(strips) - len({anchor.strip for anchor in basis.anchors})
-        if not level and panels is not None and unlevelled and self.irradiance is None:
+        if not level and self.has_panels and unlevelled and self.irradiance is None:
             notice(
                 "strips_unlevelled",
                 f"{unlevelled} strips see no panel, and take the nearest line unchanged.",
@@ -139,8 +158,6 @@ class Steps:
 
         flown = self._flown(strips)
         log = self._log(strips, flown)
-        if not self.cross_track:
-            basis = basis._replace(anchors=[each._replace(vignetted=0) for each in basis.anchors])
         adjustment = Adjustment(
             tracks=tracks,
             touching=touching,
@@ -191,25 +208,41 @@ def _unlit(strips: list[Strip]) -> list[Strip]:
     return [strip if strip.light is None else replace(strip, light=None) for strip in strips]
 
 
-def _flattened(
+def _lone_trends(
     strips: list[Strip], tracks: list[Track], touching: list[Overlap], panels: "Panels | None"
-) -> list[Strip]:
-    """Remove the trend across the strips that overlap no other."""
-    from uavhsi.calibration.cross_track import flattened
+) -> tuple[list[Strip], dict[int, Floats]]:
+    """For strips that overlap no other: less their curvature, and what will undo their slope."""
+    from uavhsi.calibration.cross_track import trend_of
 
     overlapping = {strip for pair in touching if not pair.area.is_empty for strip in pair[:2]}
+    lone = sorted(set(range(len(strips))) - overlapping)
     black: Floats | float = 0.0
-    if panels is not None and len(overlapping) < len(strips):
+    if panels is not None and lone:
         from uavhsi.calibration.empirical_line import black_level
 
-        # The trend multiplies the light, not the dark current, which the panels can tell apart.
         black = black_level(strips, panels)
-    return [
-        strip
-        if index in overlapping
-        else flattened(strip.scaled(1, -black), track).scaled(1, black)
-        for index, (strip, track) in enumerate(zip(strips, tracks))
-    ]
+    strips = list(strips)
+    slopes = {}
+    for index in lone:
+        trend = trend_of(strips[index].scaled(1.0, -black), tracks[index])
+        if trend is not None:
+            strips[index] = trend.without_curvature(strips[index], black)
+            slopes[index] = trend.slope
+    return strips, slopes
+
+
+def _without_failed_bands(strips: list[Strip]) -> list[Strip]:
+    failed = np.any([np.isnan(strip.gain).all(axis=1) for strip in strips], axis=0)
+    if not failed.any():
+        return strips
+    notice(
+        "bands_dropped",
+        f"{failed.sum()} bands are dropped, in which the panels give no rising line "
+        f"({describe_range(strips[0].wavelengths[failed])}).",
+        subject=strips[0].name,
+        bands=failed.sum(),
+    )
+    return [strip.subset(~failed) for strip in strips]
 
 
 def _shift_rows(before: list[Strip], after: list[Strip]) -> list[dict[str, object]]:

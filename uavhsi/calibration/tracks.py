@@ -11,6 +11,7 @@ from affine import Affine
 from uavhsi.arrays import Floats, Ints
 from uavhsi.cube.coverage import cover
 from uavhsi.cube.pixels import State
+from uavhsi.cube.radiometry import BY_COLUMN
 from uavhsi.cube.strip import Strip
 from uavhsi.io.rasters.grid import Grid
 
@@ -93,21 +94,29 @@ def ground_frame(grid: Grid) -> Affine:
     return Affine.scale(*grid.metres_per_unit()) @ Affine.translation(-x, -y)
 
 
+def has_sensor_columns(strip: Strip) -> bool:
+    """Whether it is known to be unrectified: it has no place, or references fit it by column."""
+    return not strip.grid.placed or (strip.gain.shape[1] > 1 and strip.lane == BY_COLUMN)
+
+
 def tracks_of(strips: list[Strip]) -> list[Track]:
     frame = ground_frame(strips[0].grid)
     outlines = [_outline(strip, frame) for strip in strips]
     sides = [_sides(outline) for outline in outlines]
     elongations = [np.hypot(*long) / np.hypot(*short) for long, short in sides]
     usual = sides[int(np.argmax(elongations))][0]
+    shows_track = max(elongations) >= _LEAST_ELONGATION
     tracks = []
     for strip, outline, (long, _), elongation in zip(strips, outlines, sides, elongations):
         to_ground = frame @ strip.grid.transform
-        if not strip.grid.placed:  # its rows are still the sensor's lines
+        if has_sensor_columns(strip) or not shows_track:
             heading = np.array([to_ground.b, to_ground.e])
         elif elongation < _LEAST_ELONGATION:
             heading = usual
         else:
-            heading = long if long @ usual >= 0 else -long
+            heading = long
+        if strip.grid.placed and heading @ usual < -1e-6:
+            heading = -heading
         tracks.append(_track(strip, to_ground, outline, heading / np.hypot(*heading)))
     return tracks
 

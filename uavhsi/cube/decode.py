@@ -14,7 +14,7 @@ from uavhsi.arrays import Array, Floats, Ints
 from uavhsi.engine.jit import kernel, summing_kernel
 
 #: What `vet` finds. ZEROS becomes FILL or OK once the pixel's other bands are known.
-OK, SATURATED, ZEROS, FILL = 0, 1, 2, 3
+OK, SATURATED, ZEROS, FILL = range(4)
 
 _RUN = 1024  # columns handled at once, so that their sums stay in the first-level cache
 _STRIDED_RUN = 256  # fewer where a pixel's bands lie together, since each pixel is a cache line
@@ -26,12 +26,18 @@ Steps = tuple[int, int]
 @kernel
 def _next_run(rows: Ints, cols: Ints, left: int, longest: int) -> tuple[int, int, int, bool]:
     """The end of the pixels near `left` in its row; their first column, span and if it is full."""
-    right, first, last, full = left + 1, cols[left], cols[left], True
+    right = left + 1
+    first = last = cols[left]
+    full = True
     while right < len(rows) and rows[right] == rows[left]:
-        col, step = cols[right], cols[right] - cols[right - 1]
+        col = cols[right]
+        step = col - cols[right - 1]
         if abs(step) > _SKIP or max(last, col) - min(first, col) >= longest:
             break
-        right, first, last, full = right + 1, min(first, col), max(last, col), full and step == 1
+        right += 1
+        first = min(first, col)
+        last = max(last, col)
+        full = full and step == 1
     return right, first, last - first + 1, full
 
 
@@ -90,14 +96,17 @@ def convert(
 
     The light's `fields` are (terms, pixels) and its `colours` (bands, terms). There may be none.
     """
-    least, most = np.empty(_RUN, flat.dtype), np.empty(_RUN, flat.dtype)
-    gathered, scratch = np.empty(_RUN, flat.dtype), np.empty((3, _RUN), np.float32)
+    least = np.empty(_RUN, flat.dtype)
+    most = np.empty(_RUN, flat.dtype)
+    gathered = np.empty(_RUN, flat.dtype)
+    scratch = np.empty((3, _RUN), np.float32)
     lanes = np.empty(_RUN, np.uintp)
     factor = np.empty(len(rows) if len(fields) > 1 else 0, np.float32)
     left = 0
     while left < len(rows):
         right, first, n, full = _next_run(rows, cols, left, _RUN if steps[1] == 1 else _STRIDED_RUN)
-        least[:n], most[:n] = low[left], high[left]
+        least[:n] = low[left]
+        most[:n] = high[left]
         in_step = True
         for p in range(n if gain.shape[1] > 1 else 0):
             at = np.rint(lane[0] * (first + p) + lane[1] * rows[left] + lane[2])
@@ -111,19 +120,24 @@ def convert(
                 stored = gathered
             line = out[band, left:right] if full else scratch[0]
             if gain.shape[1] == 1:
-                g, o = gain[band, 0], offset[band, 0]
+                g = gain[band, 0]
+                o = offset[band, 0]
                 for p in range(n):
                     line[p] = np.float32(stored[p]) * g + o
             else:
-                gains, offsets = gain[band, lanes[0] :], offset[band, lanes[0] :]
+                gains = gain[band, lanes[0] :]
+                offsets = offset[band, lanes[0] :]
                 if not in_step:
-                    gains, offsets = scratch[1], scratch[2]
+                    gains = scratch[1]
+                    offsets = scratch[2]
                     for p in range(n):
-                        gains[p], offsets[p] = gain[band, lanes[p]], offset[band, lanes[p]]
+                        gains[p] = gain[band, lanes[p]]
+                        offsets[p] = offset[band, lanes[p]]
                 for p in range(n):
                     line[p] = np.float32(stored[p]) * gains[p] + offsets[p]
             for p in range(n):
-                least[p], most[p] = _lesser(least[p], stored[p]), _greater(most[p], stored[p])
+                least[p] = _lesser(least[p], stored[p])
+                most[p] = _greater(most[p], stored[p])
             if not full:
                 _pick(line, cols[left:right], first, out[band, left:right])
             if len(fields):
@@ -150,24 +164,34 @@ def dot_planes(
 
     `weights` is (bands, 1 or columns), and the bands come in fours.
     """
-    least, most, sums = np.empty(_RUN, flat.dtype), np.empty(_RUN, flat.dtype), np.empty(_RUN)
+    least = np.empty(_RUN, flat.dtype)
+    most = np.empty(_RUN, flat.dtype)
+    sums = np.empty(_RUN)
     left = 0
     while left < len(rows):
         right, first, n, _ = _next_run(rows, cols, left, _RUN)
-        least[:n], most[:n] = low[left], high[left]
+        least[:n] = low[left]
+        most[:n] = high[left]
         for p in range(n):
             sums[p] = bias[first + p if len(bias) > 1 else 0]
         at = rows[left] * steps[0] + first
         for i in range(0, len(starts), 4):
-            a, b = flat[starts[i] + at :], flat[starts[i + 1] + at :]
-            c, d = flat[starts[i + 2] + at :], flat[starts[i + 3] + at :]
+            a = flat[starts[i] + at :]
+            b = flat[starts[i + 1] + at :]
+            c = flat[starts[i + 2] + at :]
+            d = flat[starts[i + 3] + at :]
             if len(bias) == 1:
-                w, x, y, z = weights[i, 0], weights[i + 1, 0], weights[i + 2, 0], weights[i + 3, 0]
+                w = weights[i, 0]
+                x = weights[i + 1, 0]
+                y = weights[i + 2, 0]
+                z = weights[i + 3, 0]
                 for p in range(n):
                     sums[p] += w * a[p] + x * b[p] + y * c[p] + z * d[p]
             else:
-                ws, xs = weights[i, first:], weights[i + 1, first:]
-                ys, zs = weights[i + 2, first:], weights[i + 3, first:]
+                ws = weights[i, first:]
+                xs = weights[i + 1, first:]
+                ys = weights[i + 2, first:]
+                zs = weights[i + 3, first:]
                 for p in range(n):
                     sums[p] += ws[p] * a[p] + xs[p] * b[p] + ys[p] * c[p] + zs[p] * d[p]
             for p in range(n):
@@ -197,15 +221,21 @@ def dot_spectra(
     runs = np.array(edges + [len(starts)])  # noqa: RUF005 (numba has no unpacking)
     for p in range(len(rows)):
         lane = cols[p] if len(bias) > 1 else 0
-        total, least, most = bias[lane], low[p], high[p]
+        total = bias[lane]
+        least = low[p]
+        most = high[p]
         for run in range(len(runs) - 1):
             stored = flat[starts[runs[run]] + rows[p] * steps[0] + cols[p] * steps[1] :]
-            w, n = weights[lane, runs[run] :], runs[run + 1] - runs[run]
+            w = weights[lane, runs[run] :]
+            n = runs[run + 1] - runs[run]
             for b in range(n):
                 total += w[b] * stored[b]
             for b in range(n):
-                least, most = _lesser(least, stored[b]), _greater(most, stored[b])
-        out[p], low[p], high[p] = total, least, most
+                least = _lesser(least, stored[b])
+                most = _greater(most, stored[b])
+        out[p] = total
+        low[p] = least
+        high[p] = most
 
 
 @kernel
@@ -226,15 +256,16 @@ def vet(
     `limits` holds nodata, the count from which on the sensor saturates, one more such count, and
     the two values from which on outwards a number is undeclared fill.
     """
-    nodata, ceiling, rail, lowest, highest = limits
+    nodata, ceiling, full_scale, lowest, highest = limits
     for p in range(len(rows)):
-        least, most = np.float64(low[p]), np.float64(high[p])
+        least = np.float64(low[p])
+        most = np.float64(high[p])
         state[p] = ZEROS if least == most == 0 else OK
         if least > most or least == most == nodata:
             state[p] = FILL
         elif (
             least <= nodata <= most
-            or least <= rail <= most
+            or least <= full_scale <= most
             or most >= min(ceiling, highest)
             or least <= lowest
         ):
@@ -243,7 +274,7 @@ def vet(
                 value = np.float64(flat[starts[band] + rows[p] * steps[0] + cols[p] * steps[1]])
                 absent = value == nodata or not lowest < value < highest
                 signal |= value != 0 and not absent
-                if absent or value >= ceiling or value == rail:
+                if absent or value >= ceiling or value == full_scale:
                     out[min(band, len(out) - 1), p] = np.nan
                     state[p] = state[p] if absent else SATURATED
             state[p] = state[p] if signal else ZEROS

@@ -74,19 +74,26 @@ def claim(
     place: Placement, index: int, rows: Ints, cols: Ints, below: Floats, depth: Floats, winner: Ints
 ) -> None:
     """Take the pixels that lie deeper in this strip than `depth`, but less deep than `below`."""
-    (height, width), (x_size, y_size), inland = place.shape, place.size, place.inland
-    bottom, right, per_step = inland.shape[0] - 1, inland.shape[1] - 1, 1 / place.step
+    height, width = place.shape
+    x_size, y_size = place.size
+    inland = place.inland
+    bottom = inland.shape[0] - 1
+    right = inland.shape[1] - 1
+    per_step = 1 / place.step
     for p in range(len(rows)):
         y, x = _within(place, rows[p], cols[p])
-        across, down = min(x, width - x) * x_size, min(y, height - y) * y_size
+        across = min(x, width - x) * x_size
+        down = min(y, height - y) * y_size
         here = min(across, down)
         if here <= 0:
             continue
         if bottom >= 0:
             u = min(max(y * per_step - 0.5, 0.0), bottom)
             v = min(max(x * per_step - 0.5, 0.0), right)
-            i, j = int(u), int(v)
-            k, m = min(i + 1, bottom), min(j + 1, right)
+            i = int(u)
+            j = int(v)
+            k = min(i + 1, bottom)
+            m = min(j + 1, right)
             upper = inland[i, j] + (v - j) * (inland[i, m] - inland[i, j])
             lower = inland[k, j] + (v - j) * (inland[k, m] - inland[k, j])
             here = min(here, upper + (u - i) * (lower - upper))
@@ -95,7 +102,8 @@ def claim(
         if len(place.sky):
             here *= _CLOUD_HANDICAP ** nearest_sky(place.to_nodes, place.sky, int(y), int(x))
         if depth[p] < here < below[p]:
-            depth[p], winner[p] = here, index
+            depth[p] = here
+            winner[p] = index
 
 
 @kernel
@@ -103,10 +111,13 @@ def won(
     place: Placement, index: int, rows: Ints, cols: Ints, winner: Ints
 ) -> tuple[Ints, Ints, Ints]:
     """The positions of a strip's pixels among those given, and its own rows and columns there."""
-    found, count = np.empty((3, len(rows)), np.int32), 0
+    found = np.empty((3, len(rows)), np.int32)
+    count = 0
     for p in range(len(rows)):
         if winner[p] == index:
             y, x = _within(place, rows[p], cols[p])
-            found[0, count], found[1, count], found[2, count] = p, int(y), int(x)
+            found[0, count] = p
+            found[1, count] = int(y)
+            found[2, count] = int(x)
             count += 1
     return found[0, :count], found[1, :count], found[2, :count]

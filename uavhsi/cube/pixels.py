@@ -2,7 +2,7 @@
 
 import platform
 from enum import IntEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -11,16 +11,13 @@ from uavhsi.arrays import Array, Bools, Floats, Ints
 from uavhsi.cube import decode
 from uavhsi.cube.light import Sky
 from uavhsi.cube.marks import read_marks
+from uavhsi.cube.radiometry import BY_COLUMN, Radiometry
 from uavhsi.engine.affine import Affine
 from uavhsi.engine.operation import run
 from uavhsi.engine.plan import Program
 from uavhsi.errors import InputError
 from uavhsi.io.rasters.grid import Window
 
-if TYPE_CHECKING:
-    from uavhsi.cube.strip import Strip
-
-BY_COLUMN = (1.0, 0.0, 0.0)
 #: Calibrated values that pass through a program's steps at once, to stay in the processor's cache.
 _BLOCK_VALUES = 2**19
 
@@ -69,8 +66,10 @@ class _Request(NamedTuple):
 class WindowReader:
     """Some bands of one window of a strip, read once."""
 
-    def __init__(self, strip: "Strip", window: Window, bands: Ints) -> None:
-        self.strip, self.window, self.bands = strip, window, bands
+    def __init__(self, strip: Radiometry, window: Window, bands: Ints) -> None:
+        self.strip = strip
+        self.window = window
+        self.bands = bands
         for file in strip.raster.files[-1:]:
             if not file.exists():
                 raise InputError(
@@ -83,7 +82,8 @@ class WindowReader:
         last = np.dot(np.subtract(values.shape, 1), [band_step, *steps])
         # One flat array serves every interleave, and lets the kernels take contiguous slices.
         self.flat = as_strided(values, (last + 1,), (values.itemsize,), writeable=False)
-        self.starts, self.steps = planes.astype(np.int64) * band_step, (steps[0], steps[1])
+        self.starts = planes.astype(np.int64) * band_step
+        self.steps = (steps[0], steps[1])
         # Where nodata is zero, a zero in one band is still data: only all zeros are fill.
         nodata = strip.raster.nodata or np.nan
         if values.dtype == np.float32:  # a header rounds the value that the file holds
@@ -92,7 +92,7 @@ class WindowReader:
         self.limits = (
             float(nodata),
             float(strip.ceiling),
-            float(strip.rail),
+            float(strip.full_scale),
             *map(float, strip.raster.fill_limits),
         )
 

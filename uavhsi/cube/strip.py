@@ -1,52 +1,44 @@
 """One cube file with its calibration, and how a program runs on its pixels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, starmap
 
 import numpy as np
 
 from uavhsi.arrays import Bools, Floats, Ints
-from uavhsi.cube.light import Light
-from uavhsi.cube.pixels import BY_COLUMN, Pixels, State, WindowReader
+from uavhsi.cube.pixels import Pixels, State, WindowReader
+from uavhsi.cube.radiometry import Radiometry
 from uavhsi.engine.plan import Program
 from uavhsi.io.rasters.grid import Grid, Window, spread_out
 from uavhsi.io.rasters.raster import Raster
 
 #: Stored values read at once: about 32 MB of 16-bit counts.
 TILE_VALUES = 2**24
+_TILE_PIXELS = 2**20
+_FOOTPRINT_PIXELS = 2**14
 #: The share of a strip's two outer columns that is fill once it has been rectified.
 _RECTIFIED_FILL = 0.1
 
 
-@dataclass(frozen=True, eq=False)
-class Strip:
-    """Reflectance is ``(gain * stored + offset) * light``, with a gain for each band and lane."""
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Strip(Radiometry):
+    """A raster with its radiometry and its place."""
 
-    raster: Raster
     grid: Grid
-    #: The file's band behind each wavelength.
-    bands: Ints
-    wavelengths: Floats
-    fwhm: Floats | None
-    #: (bands, lanes), with a single lane where the calibration is the same across the track.
-    gain: Floats
-    offset: Floats
-    #: A pixel's lane is ``a * column + b * row + c``: its column, unless the strip is rectified.
-    lane: tuple[float, float, float] = BY_COLUMN
-    #: Stored values from `ceiling` up are saturated, and so is the single value `rail`.
-    ceiling: float = np.inf
-    rail: float = np.nan
-    #: Whether the exposure time has been divided out.
-    per_exposure: bool = False
-    #: What evens out light and view angle over the strip, if anything does.
-    light: Light | None = None
 
     @classmethod
     def of(cls, raster: Raster, bands: Ints, wavelengths: Floats) -> "Strip":
-        fwhm = None if raster.fwhm is None else raster.fwhm[bands]
-        gain, offset = raster.gain[bands, None], raster.offset[bands, None]
-        return cls(raster, raster.grid, bands, wavelengths, fwhm, gain, offset)
+        """As the file itself describes it."""
+        return cls(
+            raster=raster,
+            grid=raster.grid,
+            bands=bands,
+            wavelengths=wavelengths,
+            fwhm=None if raster.fwhm is None else raster.fwhm[bands],
+            gain=raster.gain[bands, None],
+            offset=raster.offset[bands, None],
+        )
 
     @property
     def name(self) -> str:
@@ -56,40 +48,11 @@ class Strip:
     def every_band(self) -> Program:
         return Program(np.arange(len(self.bands)))
 
-    def subset(self, keep: Ints | Bools) -> "Strip":
-        return replace(
-            self,
-            bands=self.bands[keep],
-            wavelengths=self.wavelengths[keep],
-            fwhm=None if self.fwhm is None else self.fwhm[keep],
-            gain=self.gain[keep],
-            offset=self.offset[keep],
-            light=None if self.light is None else self.light.subset(keep),
-        )
-
-    def scaled(self, gain: Floats | float, offset: Floats | float = 0.0) -> "Strip":
-        """This strip's values times `gain`, plus `offset`; each is (bands, 1 or lanes)."""
-        gains, offsets = np.broadcast_arrays(self.gain * gain, self.offset * gain + offset)
-        return replace(self, gain=gains, offset=offsets)
-
-    def with_rail(self, rail: float) -> "Strip":
-        """Of two guesses at the sensor's limit, the higher is the better informed."""
-        return replace(self, rail=float(np.fmax(self.rail, rail)))
-
-    def as_stored(self) -> "Strip":
-        """The file's own numbers, saturated ones included."""
-        ones = np.ones((len(self.bands), 1))
-        return replace(self, gain=ones, offset=0 * ones, ceiling=np.inf, rail=np.nan, light=None)
-
-    @cached_property
-    def tables(self) -> tuple[Floats, Floats]:
-        return np.ascontiguousarray(self.gain, "f4"), np.ascontiguousarray(self.offset, "f4")
-
     @property
     def tile_shape(self) -> tuple[int, int]:
         """Whole blocks of the file, in rows as long as possible, up to the size read at once."""
-        (height, width), pixels = self.raster.block, max(1, TILE_VALUES // len(self.bands))
-        pixels = min(pixels, 2**20)
+        height, width = self.raster.block
+        pixels = min(max(1, TILE_VALUES // len(self.bands)), _TILE_PIXELS)
         if height * width > 4 * pixels:  # one block is too large to hold, so it is read in parts
             return max(1, pixels // width), width
         width = min(self.grid.width, width * max(1, pixels // (height * width)))
@@ -97,8 +60,9 @@ class Strip:
 
     def read(self, rows: Ints, cols: Ints, program: Program, mask: Program | None = None) -> Pixels:
         """Run the program on the pixels that the mask keeps. They are best given row by row."""
-        window, (height, width) = Window.around(rows, cols), self.tile_shape
-        top, bottom = window.rows.start, window.rows.stop
+        window = Window.around(rows, cols)
+        height, width = self.tile_shape
+        top, bottom = window.ranges[0]
         narrow = window.shape[1] <= width
         # One number orders pixels by their column of tiles and then by row.
         span = (bottom // height + 1 - top // height) * height
@@ -108,7 +72,9 @@ class Strip:
         order = None
         if (key[1:] < key[:-1]).any():
             order = np.argsort(key.astype(np.min_scalar_type(key.max())), kind="stable")
-            rows, cols, key = rows[order], cols[order], key[order]
+            rows = rows[order]
+            cols = cols[order]
+            key = key[order]
         if narrow and bottom - top <= height and order is None:
             return self._read_window(window, rows, cols, program, mask)
         pixels = Pixels.empty(program.outputs, len(rows))
@@ -144,7 +110,7 @@ class Strip:
     @cached_property
     def footprint(self) -> tuple[Bools, int]:
         """Where the strip has data, at every so many pixels."""
-        rows, cols, step = self.lattice(2**14)
+        rows, cols, step = self.lattice(_FOOTPRINT_PIXELS)
         # Zeros in three bands far apart are fill for this purpose, which spares reading the rest.
         probe = self.subset(np.unique(np.arange(1, 4) * len(self.bands) // 4)).as_stored()
         state = probe.read(rows, cols, probe.every_band).state
@@ -165,24 +131,24 @@ class Strip:
     @cached_property
     def sample(self) -> Floats:
         """Some hundreds of spectra, one to a row, from windows spread over the strip. No fill."""
+        # A window of a compressed file costs a whole block, so those give more pixels from fewer.
+        # The counts are odd, so that the pixels do not line up in columns.
         height, width = (1, 256) if self.raster.mapped else self.raster.block
-        down, across = -(-self.grid.height // height), -(-self.grid.width // width)
+        pixels = 37 if self.raster.mapped else 131
+        windows = 12 if self.raster.mapped or height * width < 2**13 else 3
+        down = -(-self.grid.height // height)
+        across = -(-self.grid.width // width)
         found: list[Floats] = []
         for i, j in spread_out(down, across, 256):
-            tall, wide = (
-                min(height, self.grid.height - i * height),
-                min(width, self.grid.width - j * width),
-            )
-            tall = min(tall, self.tile_shape[0])
-            at = np.linspace(
-                0, tall * wide - 1, min(tall * wide, 37 if self.raster.mapped else 131)
-            ).astype(np.int32)
-            values, state = self.read(
-                i * height + at // wide, j * width + at % wide, self.every_band
-            )
+            tall = min(height, self.grid.height - i * height, self.tile_shape[0])
+            wide = min(width, self.grid.width - j * width)
+            at = np.linspace(0, tall * wide - 1, min(tall * wide, pixels)).astype(np.int32)
+            rows = i * height + at // wide
+            cols = j * width + at % wide
+            values, state = self.read(rows, cols, self.every_band)
             present = state < State.FILL
             if present.any():
                 found.append(values[:, present].T)
-            if len(found) == (12 if self.raster.mapped or height * width < 2**13 else 3):
+            if len(found) == windows:
                 break
         return np.concatenate(found) if found else np.empty((0, len(self.bands)), np.float32)
