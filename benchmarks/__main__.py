@@ -20,6 +20,8 @@ GROUPS = {
     "reading": "reading",
     **dict.fromkeys(("ten_samples", "no_samples", "season_speed"), "seasons"),
     "trial": "trial",
+    "field": "field",
+    "study": "studies",
     "selectors": "tables",
     "tables": "tables",
     "cold": "scale",
