@@ -16,8 +16,22 @@ SAME_BAND = 0.006
 PLAUSIBLE = (150.0, 20_000.0)
 
 #: Multispectral cameras have no more bands than this.
-_FEW_BANDS = 12
-_GAP = 1.6  # a step this many times its neighbours' is a gap; one missing band makes it 2
+FEW_BANDS = 12
+
+#: A step this many times its neighbours' is a gap. One missing band makes it twice theirs.
+_GAP = 1.6
+#: The steps on each side that a step is compared with.
+_NEIGHBOURS = 6
+#: A spacing is steady over this many steps if they differ by less than this factor.
+_STEADY_STEPS = 4
+_STEADY = 1.05
+#: Steady spacings that differ by more than this factor are those of two detectors.
+_OTHER_DETECTOR = 1.15
+#: Bands that fall into more ascending runs than this, or into shorter ones, are merely shuffled.
+_MOST_DETECTORS = 4
+_SHORTEST_DETECTOR = 3
+#: The most bands that may be dropped to turn a join into a gap.
+_WIDEST_JOIN = 4
 _BAND_NAME = re.compile(
     r"(?:[xrb]|wl|wvl|wave(?:length)?|band|ref(?:l|lectance)?|nm)?[\s_.]*"
     r"(\d+(?:[.,_]\d+)?(?:e[-+]?\d\d?)?)[\s_]*[(\[]?(?:nm|[uµμ]m)?[)\]]?",
@@ -42,16 +56,13 @@ def nanometres_per_unit(values: Floats) -> float | None:
     Files misstate their unit often, and the sizes are far enough apart to tell by.
     """
     positive = values[values > 0]
-    if positive.size == 0 or (positive.size > 2 and np.array_equal(positive, _count(positive))):
+    numbered = len(positive) > 2 and np.array_equal(positive, np.arange(1, len(positive) + 1))
+    if len(positive) == 0 or numbered:
         return None
     for factor in (1.0, 1e3, 1e9):
         if PLAUSIBLE[0] <= positive.min() * factor and positive.max() * factor <= PLAUSIBLE[1]:
             return factor
     return None
-
-
-def _count(values: Floats) -> Ints:
-    return np.arange(1, len(values) + 1)
 
 
 def check_band_count(count: int, name: object) -> None:
@@ -66,9 +77,10 @@ def segments(wavelengths: Floats) -> list[slice]:
     if len(steps) > 1:
         # Reflection would let a step count as its own neighbour, so pad with the usual step.
         usual = np.quantile(steps, 0.5, method="lower")
-        around = sliding_window_view(np.pad(steps, 6, constant_values=usual), 13)
+        padded = np.pad(steps, _NEIGHBOURS, constant_values=usual)
+        around = np.delete(sliding_window_view(padded, 2 * _NEIGHBOURS + 1), _NEIGHBOURS, axis=1)
         # The upper quartile forgives the jitter of wavelengths rounded to whole nanometres.
-        local = np.sort(np.delete(around, 6, axis=1), axis=1)[:, 8]
+        local = np.sort(around, axis=1)[:, 3 * _NEIGHBOURS // 2 - 1]
         ends = sorted({*np.flatnonzero(steps > _GAP * local), *_spacing_changes(steps)})
     edges = [0, *(int(end) + 1 for end in ends), len(wavelengths)]
     return [slice(start, stop) for start, stop in pairwise(edges)]
@@ -76,12 +88,15 @@ def segments(wavelengths: Floats) -> list[slice]:
 
 def _spacing_changes(steps: Floats) -> list[int]:
     """Steps with a steady spacing on each side that differs: detectors that abut."""
-    if len(steps) < 9:
+    if len(steps) <= 2 * _STEADY_STEPS:
         return []
-    runs = sliding_window_view(steps, 4)
-    steady, spacing = runs.max(axis=1) < 1.05 * runs.min(axis=1), runs.mean(axis=1)
-    ratio = spacing[5:] / spacing[:-5]
-    found = np.flatnonzero(steady[5:] & steady[:-5] & (np.abs(np.log(ratio)) > np.log(1.15))) + 4
+    runs = sliding_window_view(steps, _STEADY_STEPS)
+    steady = runs.max(axis=1) < _STEADY * runs.min(axis=1)
+    spacing = runs.mean(axis=1)
+    before = slice(None, -_STEADY_STEPS - 1)
+    after = slice(_STEADY_STEPS + 1, None)
+    differs = np.abs(np.log(spacing[after] / spacing[before])) > np.log(_OTHER_DETECTOR)
+    found = np.flatnonzero(steady[before] & steady[after] & differs) + _STEADY_STEPS
     # When the joining step equals one side's spacing, its neighbour qualifies as well.
     together = np.split(found, np.flatnonzero(np.diff(found) > 1) + 1)
     return [int(run[np.argmax(steps[run])]) for run in together if len(run)]
@@ -107,7 +122,7 @@ def describe_range(wavelengths: Floats) -> str:
 def describe_sensor(wavelengths: Floats) -> str:
     """Such as ``136 bands 401-999 nm``, or ``560/650/730/860 nm`` for a few bands."""
     centres = [f"{centre:.0f}" for centre in np.sort(wavelengths[wavelengths > 0])]
-    if len(centres) <= _FEW_BANDS:
+    if len(centres) <= FEW_BANDS:
         return "/".join(centres) + " nm"
     return f"{len(centres)} bands {centres[0]}-{centres[-1]} nm"
 
@@ -123,15 +138,18 @@ def detector_order(wavelengths: Floats) -> tuple[Ints, list[float]]:
     runs = np.split(order, np.flatnonzero(np.diff(wavelengths[order]) <= 0) + 1)
     runs.sort(key=lambda run: wavelengths[run[0]])
     nested = any(wavelengths[a[-1]] >= wavelengths[b[-1]] for a, b in pairwise(runs))
-    shuffled = nested or len(runs) > 4 or min(map(len, runs)) < 3
-    if shuffled or len(order) <= _FEW_BANDS:  # as when two cameras' bands are stacked in turn
+    shuffled = nested or len(runs) > _MOST_DETECTORS or min(map(len, runs)) < _SHORTEST_DETECTOR
+    if shuffled or len(order) <= FEW_BANDS:  # as when two cameras' bands are stacked in turn
         return np.unique(wavelengths, return_index=True)[1], []
-    kept, joins = runs[0], []
+    kept = runs[0]
+    joins = []
     for run in runs[1:]:
-        first, last = wavelengths[run[0]], wavelengths[kept[-1]]
+        first = wavelengths[run[0]]
+        last = wavelengths[kept[-1]]
         if first <= last:
             joins.append(float(first + last) / 2)
-            kept, run = kept[wavelengths[kept] <= joins[-1]], run[wavelengths[run] > joins[-1]]
+            kept = kept[wavelengths[kept] <= joins[-1]]
+            run = run[wavelengths[run] > joins[-1]]
         kept = np.concatenate([kept, run])
     return kept[open_joins(wavelengths[kept], joins)], joins
 
@@ -144,7 +162,7 @@ def open_joins(wavelengths: Floats, joins: list[float]) -> Ints:
     """
     kept = np.arange(len(wavelengths))
     for join in joins:
-        for _ in range(4):
+        for _ in range(_WIDEST_JOIN):
             above = int(np.searchsorted(wavelengths[kept], join, side="right"))
             starts = [run.start for run in segments(wavelengths[kept])]
             if above == len(kept) or above in starts:

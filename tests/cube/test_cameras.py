@@ -124,6 +124,13 @@ def test_two_cameras_stacked_in_turn_keep_all_their_bands(tmp_path):
     assert_array_equal(cube, leaves(DUAL))
 
 
+def test_a_fourth_band_of_bytes_is_not_taken_for_transparency(tmp_path):
+    stored = (255 * leaves(MAVIC)).astype("u1")
+    assert_array_equal(uavhsi.open_cube(stack(tmp_path / "a.tif", stored), camera="m3m"), stored)
+    stored[3] = 255
+    assert_allclose(uavhsi.open_cube(stack(tmp_path / "b.tif", stored)), stored[2::-1] / 255, 1e-6)
+
+
 def test_widths_are_stated_or_unknown(tmp_path):
     path = geotiff(tmp_path / "a.tif", leaves([500, 600, 700]), [500, 600, 700])
     assert uavhsi.open_flight(path).fwhm is None

@@ -55,6 +55,14 @@ def test_undeclared_fill_is_missing(tmp_path, kind, fill, rows):
     assert flight.strip_at(np.zeros(1, int), np.zeros(1, int)) == -1
 
 
+def test_a_single_missing_reflectance_needs_no_other(tmp_path):
+    stored = STORED.copy()
+    stored[:, 7, 7] = -999
+    stored[2, 9, 9] = 9999
+    found = uavhsi.open_cube(envi(tmp_path / "a.hdr", stored))
+    assert_array_equal(found, np.where(np.abs(stored) > 1, np.nan, stored))
+
+
 def test_negative_values_and_flat_panels_are_data(tmp_path):
     stored = COUNTS - 900
     stored[:, :10] = 5000

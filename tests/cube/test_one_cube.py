@@ -158,6 +158,24 @@ def test_the_source_of_an_edited_cube_is_never_replaced(raw):
             uavhsi.write_cube(cube, raw / name, overwrite=True)
 
 
+@pytest.mark.parametrize("suffix", [".zarr", ".nc"])
+def test_nor_is_a_file_that_xarray_opened(raw, tmp_path, suffix):
+    path = uavhsi.write_cube(raw / "scene.hdr", tmp_path / f"a{suffix}")
+    uavhsi.write_cube(raw / "scene.hdr", path, overwrite=True)
+    with xarray.open_dataset(path) as dataset, pytest.raises(uavhsi.OutputError, match="an input"):
+        uavhsi.write_cube(2 * dataset["cube"], path, overwrite=True)
+
+
+def test_several_arrays_form_a_mosaic(raw):
+    cube = uavhsi.open_cube(raw / "scene.hdr")
+    assert_same(uavhsi.open_cube([cube[:, :, :10], cube[:, :, 6:]]), cube)
+
+
+def test_a_plain_array_is_refused_by_name():
+    with pytest.raises(uavhsi.InputError, match="ndarray is not a cube"):
+        uavhsi.open_cube(TRUTH)
+
+
 def test_a_loaded_cube_outlives_its_file(raw, tmp_path):
     path = uavhsi.write_cube(raw / "scene.hdr", tmp_path / "a.tif")
     cube = uavhsi.open_cube(path).load()

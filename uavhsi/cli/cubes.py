@@ -22,7 +22,7 @@ _VALUES = {
     "too dark": "are too small for reflectance; check the scale",
     "empty": "are missing wherever they were sampled",
 }
-#: So few bands are listed one by one.
+#: So few bands are listed one by one. The help must not wait for numpy, so this is not imported.
 _LISTED_BANDS = 12
 
 Camera = Annotated[

@@ -10,6 +10,7 @@ from uavhsi.cube.strip import Strip
 from uavhsi.errors import WavelengthError, listing
 from uavhsi.io import cameras
 from uavhsi.io.cameras import Band, Camera
+from uavhsi.io.rasters.band_files import BandFiles
 from uavhsi.io.rasters.raster import Note, Raster
 from uavhsi.io.tables.wavelength_lists import Wavelengths, Widths, read_wavelengths, read_widths
 from uavhsi.wavelengths import band_name
@@ -66,9 +67,8 @@ def _lists_colours(given: Wavelengths | None) -> bool:
 
 def _is_rgb(raster: Raster) -> bool:
     """The three bands must be one picture: files named red, green and blue may be narrow bands."""
-    return sorted(map(str, colours_of(raster))) == ["blue", "green", "red"] and (
-        "each band" not in raster.format
-    )
+    colours = sorted(map(str, colours_of(raster)))
+    return colours == ["blue", "green", "red"] and not isinstance(raster, BandFiles)
 
 
 def _noted(raster: Raster, kind: str, text: str) -> Raster:

@@ -27,7 +27,8 @@ from uavhsi.io.rasters.cube_writers import (
     write_xarray_cube,
 )
 from uavhsi.io.rasters.grid import Window
-from uavhsi.io.rasters.xarrays import SENSOR_COLUMN
+from uavhsi.io.rasters.provenance import KEY, Provenance
+from uavhsi.io.rasters.xarrays import FLIGHT, SENSOR_COLUMN
 from uavhsi.parallel import in_parallel
 
 if TYPE_CHECKING:
@@ -78,10 +79,11 @@ def write_cube(cube: Cubes, path: PathLike, *, overwrite: bool = False) -> Path:
     totals = np.zeros(3, np.int64)
     block = (1, flight.grid.width) if format == formats.ENVI else CUBE_BLOCK
     tiles = _tiles(flight, block, totals)
+    # With its own name in it, the file is safe from an array that xarray reads from it.
     provenance = provenance_of(flight)
-    rectified = (origin_of(cube) or flight).strips[0].rectified
-    columns = None if rectified else sensor_columns_of(flight)
-    if columns is not None:
+    provenance = replace(provenance, files=(*provenance.files, str(path.absolute())))
+    columns = sensor_columns_of(flight)
+    if columns is not None and not (origin_of(cube) or flight).strips[0].rectified:
         provenance = replace(provenance, sensor_columns=tuple(columns.tolist()))
     cube_parts = flight.grid, tiles, flight.wavelengths, flight.fwhm
     if format == formats.ENVI:
@@ -89,14 +91,18 @@ def write_cube(cube: Cubes, path: PathLike, *, overwrite: bool = False) -> Path:
     elif format == formats.GEOTIFF:
         write_geotiff_cube(path, *cube_parts, provenance)
     else:
-        write_xarray_cube(path, _template(flight, columns), tiles)
+        write_xarray_cube(path, _template(flight, provenance), tiles)
     _report(flight, *totals.tolist())
     return path
 
 
-def _template(flight: Flight, columns: Ints | None) -> "DataArray":
+def _template(flight: Flight, provenance: Provenance) -> "DataArray":
+    """The sensor's columns become a coordinate, so that they follow a slice of the file."""
     template = as_cube(flight).drop_vars(SENSOR_COLUMN, errors="ignore")
-    return template if columns is None else template.assign_coords({SENSOR_COLUMN: ("x", columns)})
+    template[FLIGHT].attrs[KEY] = replace(provenance, sensor_columns=None).to_json()
+    if provenance.sensor_columns is None:
+        return template
+    return template.assign_coords({SENSOR_COLUMN: ("x", list(provenance.sensor_columns))})
 
 
 def _tile_shape(flight: Flight, block: tuple[int, int]) -> tuple[int, int]:

@@ -21,6 +21,7 @@ from uavhsi.errors import InputError, WavelengthError
 from uavhsi.findings import notice
 from uavhsi.io.rasters.grid import Grid, Window
 from uavhsi.io.rasters.provenance import joined_fingerprint
+from uavhsi.io.rasters.xarrays import ARRAY
 from uavhsi.wavelengths import band_spacing, describe_range, describe_sensor
 
 #: Bands of two strips are the same if they differ by less than this share of their spacing.
@@ -99,7 +100,7 @@ class Flight:
         files: list[Path] = []
         for raster in (strip.raster for strip in self.strips):
             files += raster.files
-            if not raster.files and raster.provenance:  # an array
+            if raster.format == ARRAY and raster.provenance:
                 files += map(Path, raster.provenance.files + raster.provenance.sources)
         return [*files, *self.sources]
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from uavhsi.arrays import Bools, Floats, PathLike
-from uavhsi.cube.bands import colours_of, with_bands
+from uavhsi.arrays import Bools, Floats, Ints, PathLike
+from uavhsi.cube.bands import with_bands
 from uavhsi.cube.flight import Flight
 from uavhsi.cube.repeats import require_one_flight
 from uavhsi.cube.strip import Strip
@@ -15,16 +15,18 @@ from uavhsi.errors import InputError, WavelengthError, listing
 from uavhsi.findings import notice
 from uavhsi.io.levels import kind_of_values, scale_factor
 from uavhsi.io.rasters.grid import parse_crs
-from uavhsi.io.rasters.raster import Note, Raster
+from uavhsi.io.rasters.raster import FILL_OF_REFLECTANCE, Note, Raster
 from uavhsi.io.rasters.sources import rasters_of
 from uavhsi.io.tables.wavelength_lists import Wavelengths, Widths
-from uavhsi.wavelengths import band_name, describe_range, detector_order
+from uavhsi.wavelengths import FEW_BANDS, band_name, describe_range, detector_order
 
 if TYPE_CHECKING:
     from xarray import DataArray, Dataset
 
 #: Positive values that programs use as fill. Any negative one may be.
 _POSITIVE_FILLS = (9999, 32767, 65535, 99999)
+#: A glint or a white panel can saturate every band too, but covers less of a scene than this.
+_MORE_THAN_GLINT = 0.1
 #: A gain below this turns scaled integers into reflectance.
 _SHRINKING_GAIN = 0.02
 #: Notes of these kinds temper the results.
@@ -110,37 +112,57 @@ def open_strip(raster: Raster) -> Strip:
     """The usable bands in ascending order. What is inferred is added to the raster's notes."""
     centres = _required_wavelengths(raster)
     notes = list(raster.notes)
-    usable = _usable_bands(raster, centres, notes)
-    bands = np.flatnonzero(usable)
+    bands = np.flatnonzero(_usable_bands(raster, centres, notes))
     stored = Strip.of(raster, bands, centres[bands]).as_stored().sample
-    fill = _undeclared_fill(raster, stored)
-    if fill is not None:
-        notes.append(Note("undeclared_fill", f"{fill:g} is taken for missing, as it fills pixels"))
-        raster = replace(raster, nodata=fill)
-        stored = Strip.of(raster, bands, centres[bands]).as_stored().sample
+    raster = _with_fill(raster, stored, notes)
+    lowest, highest = raster.fill_limits
+    missing = (stored == (np.nan if raster.nodata is None else raster.nodata)) | (stored <= lowest)
+    stored = np.where(missing | (stored >= highest), np.nan, stored)
     empty = np.isnan(stored).all(axis=0)
-    if raster.nodata == 0:
-        empty |= ~stored.any(axis=0)
     if not empty.all():
         notes += _dropped(centres[bands[empty]], "they hold no data")
         bands = bands[~empty]
         stored = stored[:, ~empty]
-    order, joins = detector_order(centres[bands])
+    bands = bands[_ascending(centres[bands], notes)]
+    raster = _with_scale(raster, bands, stored, notes)
+    if raster.provenance and (stored > _ceiling(raster)).any():
+        # Values above the sensor's limit were computed, so the limit no longer applies.
+        raster = replace(raster, ceiling=None, sensor_dtype=None)
+    strip = Strip.of(replace(raster, notes=tuple(notes)), bands, centres[bands])
+    return replace(strip, ceiling=_ceiling(raster))
+
+
+def _ascending(centres: Floats, notes: list[Note]) -> Ints:
+    order, joins = detector_order(centres)
     if joins:
         text = f"its detectors overlap, and are joined at {listing(map(band_name, joins))} nm"
         notes.append(Note("detectors_joined", text))
     else:
-        notes += _dropped(np.delete(centres[bands], order), "they repeat a wavelength")
+        notes += _dropped(np.delete(centres, order), "they repeat a wavelength")
+    return order
+
+
+def _with_scale(raster: Raster, bands: Ints, stored: Floats, notes: list[Note]) -> Raster:
+    """A scale factor in a header often outlives the conversion of its values to 0–1."""
     shrinks = np.median(raster.gain[bands]) < _SHRINKING_GAIN and not raster.offset.any()
-    if raster.dtype.kind == "f" and shrinks and kind_of_values(stored) == "reflectance":
-        text = "its scale factor is ignored, as its values are already 0–1"
-        notes.append(Note("scale_ignored", text))
-        raster = replace(raster, gain=np.ones(raster.count))
-    if raster.provenance and (stored > _ceiling(raster)).any():
-        # Values above the sensor's limit were computed, so the limit no longer applies.
-        raster = replace(raster, ceiling=None, sensor_dtype=None)
-    strip = Strip.of(replace(raster, notes=tuple(notes)), bands[order], centres[bands[order]])
-    return replace(strip, ceiling=_ceiling(raster))
+    if raster.dtype.kind != "f" or not shrinks or kind_of_values(stored) != "reflectance":
+        return raster
+    text = "its scale factor is ignored, as its values are already 0–1"
+    notes.append(Note("scale_ignored", text))
+    return replace(raster, gain=np.ones(raster.count))
+
+
+def _with_fill(raster: Raster, stored: Floats, notes: list[Note]) -> Raster:
+    """The raster with the fill that a sample of its `stored` spectra shows it to have."""
+    if raster.dtype.kind == "f" and kind_of_values(stored) == "reflectance":
+        raster = replace(raster, fill_beyond=FILL_OF_REFLECTANCE)
+    fill = _undeclared_fill(raster, stored)
+    if fill is None:
+        return raster
+    notes.append(
+        Note("undeclared_fill", f"{fill:g} is taken for missing, as it fills whole pixels")
+    )
+    return replace(raster, nodata=fill)
 
 
 def _required_wavelengths(raster: Raster) -> Floats:
@@ -149,12 +171,14 @@ def _required_wavelengths(raster: Raster) -> Floats:
     reasons = "; ".join(note.text for note in raster.notes if note.kind == "wavelengths")
     why = f" ({reasons})" if reasons else ""
     remedy = (
-        'Name its camera, such as `camera="rededge-mx"`, or list its bands in nanometres with '
-        "`wavelengths=`."
-        if any(colours_of(raster)) or raster.count <= 12
-        else "Give them with `wavelengths=`: a list of nanometres, a file that holds one, or a "
-        "range such as 400:1000."
+        "Give them with `wavelengths=`: a list of nanometres, a file that holds one, or a range "
+        "such as 400:1000."
     )
+    if raster.count <= FEW_BANDS:
+        remedy = (
+            'Name its camera, such as `camera="rededge-mx"`, or list its bands in nanometres '
+            "with `wavelengths=`."
+        )
     raise WavelengthError(f"{raster.name} has no usable wavelengths{why}. {remedy}")
 
 
@@ -193,8 +217,7 @@ def _undeclared_fill(raster: Raster, stored: Floats) -> float | None:
     if len(values) == 0 or counts.max() == len(stored):
         return None
     value = float(values[counts.argmax()])
-    # A glint or a white panel can saturate every band too, but covers little of a scene.
-    least = 0.1 * len(stored) if value >= _ceiling(raster) else 1
+    least = _MORE_THAN_GLINT * len(stored) if value >= _ceiling(raster) else 2
     return value if counts.max() >= least else None
 
 

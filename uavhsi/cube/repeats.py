@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 
@@ -15,6 +16,8 @@ _SAME_GROUND = 0.88
 _MUCH_GROUND = 0.6
 #: A strip this many times smaller than another is a close-up, such as a pass over the panels.
 _CLOSE_UP = 3
+#: A pilot may fly a line again, but no larger share of the strips then has a twin.
+_FLOWN_AGAIN = 2 / 3
 #: One outing, with its changes of battery, takes no longer than this.
 _OUTING_SECONDS = 10 * 3600
 
@@ -78,11 +81,15 @@ def _by_outing(strips: Sequence[Strip]) -> list[list[Strip]] | None:
     return groups
 
 
+def _folder(strip: Strip) -> Path:
+    return strip.raster.files[-1].parent if strip.raster.files else Path()
+
+
 def _by_folder(strips: Sequence[Strip]) -> list[list[Strip]]:
     """Folders of several strips. Some cameras give every strip a folder of its own."""
-    groups: dict[object, list[Strip]] = {}
+    groups: dict[Path, list[Strip]] = {}
     for strip in strips:
-        groups.setdefault(strip.raster.files[-1].parent, []).append(strip)
+        groups.setdefault(_folder(strip), []).append(strip)
     return [group for group in groups.values() if len(group) > 1]
 
 
@@ -92,8 +99,7 @@ def _two_flights(strips: Sequence[Strip]) -> tuple[Strip, Strip] | None:
         if shared_ground(first, second) >= _MUCH_GROUND:
             return first[0], second[0]
     twins = list(_twins(strips))
-    # A pilot may fly a line again, but not nearly all of them.
-    return twins[0] if len(twins) > 2 / 3 * len(strips) else None
+    return twins[0] if len(twins) > _FLOWN_AGAIN * len(strips) else None
 
 
 def require_one_flight(strips: Sequence[Strip]) -> None:
@@ -104,7 +110,7 @@ def require_one_flight(strips: Sequence[Strip]) -> None:
         return
     pair = _two_flights(strips)
     if pair is not None:
-        first, second = (f"{s.raster.files[-1].parent.name}/{s.name}" for s in pair)
+        first, second = (Path(_folder(strip).name, strip.name) for strip in pair)
         raise InputError(
             f"{first} and {second} seem to be of two flights over the same ground, which one "
             "mosaic would mix. Give one flight at a time. If they are one flight, blend them "

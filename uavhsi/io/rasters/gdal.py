@@ -1,7 +1,7 @@
 """GeoTIFF, VRT and whatever else GDAL opens."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -27,16 +27,19 @@ from uavhsi.wavelengths import check_band_count
 GDAL_SETTINGS = {"GDAL_CACHEMAX": 64 * 2**20, "GDAL_PAM_ENABLED": True}
 #: Files in which GIS programs keep statistics and overviews of the raster of that name.
 CACHE_SUFFIXES = (".aux.xml", ".ovr")
+#: It would take a table of coordinates for a raster.
+_TABLE_DRIVER = "XYZ"
 _COLOURS = {ColorInterp.red, ColorInterp.green, ColorInterp.blue}
 
 Tags = dict[str, str]
 
 
 @contextmanager
-def open_dataset(path: Path) -> Iterator[Any]:
+def open_dataset(path: Path, georeferenced: bool = False) -> Iterator[Any]:
+    """A file that is known to be `georeferenced` draws no warning, so threads need not queue."""
     try:
         with rasterio.Env(**GDAL_SETTINGS):
-            with georeferencing_optional():
+            with nullcontext() if georeferenced else georeferencing_optional():
                 dataset = rasterio.open(path)
             with dataset:
                 yield dataset
@@ -68,26 +71,29 @@ class GdalRaster(Raster):
         if self.alpha is not None:
             valid = values[planes[-1]] > 0
         elif self.has_mask:
-            with open_dataset(self.files[-1]) as dataset:
+            with self._opened() as dataset:
                 valid = dataset.read_masks(1, window=window.ranges) > 0
         return Stored(values, planes[: len(bands)], valid)
+
+    def _opened(self) -> AbstractContextManager[Any]:
+        return open_dataset(self.files[-1], not self.grid.transform.is_identity)
 
     def _read(self, window: Window, bands: Ints) -> Stored:
         if self.unpacked is not None:
             return self.unpacked.read(plain_copy(self.files[-1], self._unpack), window, bands)
-        with open_dataset(self.files[-1]) as dataset:
+        with self._opened() as dataset:
             values = dataset.read((bands + 1).tolist(), window=window.ranges)
         return Stored(values, np.arange(len(bands)))
 
     def _unpack(self, plain: IO[bytes]) -> None:
-        with open_dataset(self.files[-1]) as dataset:
+        with self._opened() as dataset:
             unpack_strips(dataset, plain)
 
 
 def gdal_opens(path: Path) -> bool:
     try:
         with open_dataset(path) as dataset:
-            return bool(dataset.driver != "XYZ")  # which would take a table for a raster
+            return bool(dataset.driver != _TABLE_DRIVER)
     except InputError:
         return False
 
@@ -135,6 +141,8 @@ def open_gdal(path: Path, sidecar: Header | None, crs: CRS | None) -> GdalRaster
 
 
 def _check_bands(dataset: Any, path: Path) -> None:
+    if dataset.driver == _TABLE_DRIVER:
+        raise InputError(f"{path} is a table, not a cube.")
     if dataset.count == 0:
         parts = listing(name.rpartition(":")[2] for name in dataset.subdatasets)
         raise InputError(f"{path} holds several rasters ({parts}). Export the cube alone.")
@@ -164,15 +172,19 @@ def _band_tags(dataset: Any, index: int) -> Tags:
 
 
 def _alpha_band(dataset: Any, band_tags: list[Tags]) -> int | None:
-    """A trailing alpha band is not a band of the cube, unless GDAL's RGBA default marked it."""
+    """A trailing alpha band is not a band of the cube."""
     last = dataset.count - 1
     if last == 0 or dataset.colorinterp[last] != ColorInterp.alpha:
         return None
-    name = dataset.descriptions[last] or "alpha"
-    spectral = {"wavelength", "central wavelength um"} & band_tags[last].keys()
-    return (
-        None if spectral or not any(w in name.lower() for w in ("alpha", "mask", "band")) else last
-    )
+    if {"wavelength", "central wavelength um"} & band_tags[last].keys():
+        return None
+    if dataset.count == 4 and dataset.dtypes[0] == "uint8":
+        # GDAL calls any fourth band of bytes alpha. A true one is mostly opaque or clear.
+        middle = dataset.height // 2
+        row = dataset.read(4, window=((middle, middle + 1), (0, dataset.width)))
+        if np.mean((row > 0) & (row < 255)) > np.mean(row == 255):
+            return None
+    return last
 
 
 def _band_names(dataset: Any, header: Header, count: int) -> tuple[str | None, ...]:

@@ -15,8 +15,9 @@ from uavhsi.io.rasters.provenance import Capture, Provenance, fingerprint_of
 from uavhsi.wavelengths import nanometres_per_unit
 
 #: Stored values from these outwards are fill, declared or not: -9999, -32768, ±3.4e38 and the like.
-LOWEST_FILL = -9999.0
-HIGHEST_FILL = 1e30
+FILL_OF_COUNTS = (-9999.0, 1e30)
+#: Among values that are reflectance, so are -99, -999 and 9999.
+FILL_OF_REFLECTANCE = (-99.0, 9999.0)
 
 #: A fingerprint rests on the first few windows of one row that hold varied values.
 _FINGERPRINT_WINDOWS = 2
@@ -64,6 +65,7 @@ class Raster(ABC):
     gain: Floats
     offset: Floats
     nodata: float | None = None
+    fill_beyond: tuple[float, float] = FILL_OF_COUNTS
     #: The count at which the sensor saturates, if the file says.
     ceiling: float | None = None
     #: Integration time in the file's own unit, if the file says.
@@ -95,7 +97,8 @@ class Raster(ABC):
     @property
     def fill_limits(self) -> tuple[float, float]:
         """Stored values from these outwards are missing. With an offset, any may be data."""
-        return (-np.inf if self.offset.any() else LOWEST_FILL), HIGHEST_FILL
+        lowest, highest = self.fill_beyond
+        return (-np.inf if self.offset.any() else lowest), highest
 
     @property
     def times(self) -> tuple[float, float] | None:

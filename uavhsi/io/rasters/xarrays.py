@@ -27,6 +27,9 @@ FLIGHT = "flight"
 STRIP = "strip"
 SENSOR_COLUMN = "sensor_column"
 
+#: The format of a raster that is no file.
+ARRAY = "array"
+
 _X_NAMES = ("x", "lon", "longitude", "easting", "sample", "samples")
 _Y_NAMES = ("y", "lat", "latitude", "northing", "line", "lines")
 _WAVELENGTH_NAMES = ("wavelength", "wavelengths", "wvl", "wl")
@@ -141,7 +144,7 @@ def array_raster(source: "DataArray | Dataset", crs: CRS | None = None, name: st
     raster = ArrayRaster(
         name=name,
         files=(),
-        format="array",
+        format=ARRAY,
         grid=replace(grid, crs=crs or grid.crs),
         dtype=np.dtype("f4") if array.dtype.kind in "fb" else array.dtype.newbyteorder("="),
         block=_block(array),
