@@ -23,7 +23,7 @@ TASKS = {
     "Maize density": ("spectra/maize_density", "density", "field", "grid", False),
 }
 SAMPLES = 10
-DRAWS = 10
+DRAWS = 8
 
 
 def public(name: str) -> tuple[pd.DataFrame, str, str, str]:

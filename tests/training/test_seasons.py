@@ -101,6 +101,22 @@ def test_earlier_seasons_that_mislead_are_set_aside(earlier):
         assert rmse(uavhsi.update_model(earlier, table), new, other) < 1.1 * of_the_mean
 
 
+def test_samples_that_the_earlier_model_has_seen_do_not_flatter_it():
+    x, _ = smooth_spectra(40, 30)
+    noise = x.assign(y=np.random.default_rng(0).normal(40, 5, 40))
+    seen = uavhsi.train(noise, "y", "gpr")
+    assert uavhsi.update_model(seen, noise[:15]).scores["r2"] < 0.2
+    assert uavhsi.update_model(seen, noise).scores["r2"] < 0.2
+    assert uavhsi.train(noise[:15], "y", "plsr", start=noise).scores["r2"] < 0.2
+
+
+def test_few_samples_still_vouch_for_their_season_but_not_for_soil(earlier):
+    new = year(2030, offset=8, rows=100, measured=4)[0]
+    new.loc[95:, uavhsi.bands_of(new).columns] = 0.1
+    applicable = uavhsi.predict(uavhsi.update_model(earlier, new), new)["applicable"]
+    assert applicable[:95].mean() > 0.95 and not applicable[95:].any()
+
+
 def test_held_out_values_are_those_of_a_fit_without_the_sample():
     x, y = smooth_spectra(60, 12)
     x, y = x.to_numpy(), y + np.random.default_rng(0).normal(0, 1, 60)

@@ -34,6 +34,8 @@ _ABSOLUTE_FLOOR = 0.02
 _MARGIN = 1.8
 #: and never less than this many standard deviations of the training spectra.
 _LEAST_LIMIT = 0.5
+#: The share of a season's unmeasured spectra that counts as held out. The rest may be bare plots.
+_SURELY_CROP = 0.7
 
 
 class Applicability(NamedTuple):
@@ -78,6 +80,8 @@ class TrainingDomain:
     row: Ints | None = None
     #: Each sample's error when its whole season was held out, if there are several.
     season_error: Floats | None = None
+    #: (spectra, broad bands): others of the season, which show its spread where samples are few.
+    unmeasured: Floats | None = None
 
     def check(self, bands: int, seasons: int) -> None:
         samples, broad = require_array(self.spectra, "f8", None, None).shape
@@ -96,6 +100,8 @@ class TrainingDomain:
             require_array(self.row, "i4", samples)
         if self.season_error is not None:
             require_array(self.season_error, "f8", samples)
+        if self.unmeasured is not None:
+            require(len(require_array(self.unmeasured, "f8", None, broad)), "an array is empty")
 
     def applicability(self, wavelengths: Floats, available: Floats) -> Applicability | None:
         """On the broad bands that a sensor covers, if it covers any."""
@@ -112,12 +118,16 @@ class TrainingDomain:
         ]
         points = self.spectra[:, kept] * gain
         usual = float(np.quantile(_distances_across(points, self.fold), 0.95))
+        nearest = NearestDistance(points[_compared(points)])
+        if self.unmeasured is not None:
+            others = nearest((self.unmeasured[:, kept] * gain).T)
+            usual = max(usual, float(np.quantile(others, _SURELY_CROP)))
         return Applicability(
             fold(steps, len(available)),
             points,
             np.full(len(points), np.nan) if self.observed is None else self.observed,
             self.error if self.error.any() else np.full(len(points), np.nan),
-            NearestDistance(points[_compared(points)]),
+            nearest,
             max(_MARGIN * usual, _LEAST_LIMIT),
         )
 
@@ -133,7 +143,10 @@ class TrainingDomain:
 
     def as_limit(self, broad_band: Ints) -> "TrainingDomain":
         """For another model, of whose errors and target it knows nothing."""
-        return TrainingDomain(broad_band, self.spectra, self.fold, self.error * 0, self.pixels)
+        errors = np.zeros(len(self.error))
+        return TrainingDomain(
+            broad_band, self.spectra, self.fold, errors, self.pixels, unmeasured=self.unmeasured
+        )
 
     def half_width(self, points: Floats, season: int | None) -> HalfWidth | None:
         """In one of the training seasons, or else in a new one."""

@@ -288,17 +288,15 @@ class Model:
         return self.domain.half_width(area.points, season)
 
     def _is_other_camera(self, available: Floats, origin: Origin) -> bool:
-        flights = [flight for season in self.seasons for flight in season.flights]
-        if any(seasons.is_same_flight(origin.flight, flight) for flight in flights):
-            return False
         if seasons.NO_CAMERA in self.seasons:
             return True
-        sensors = {sensor for season in self.seasons for sensor in season.sensors}
-        if origin.sensor and sensors:
-            return origin.sensor not in sensors
         own = self.wavelengths[covered(available, self.wavelengths)]
         shifts = np.abs(own[:, None] - available).min(axis=1)
-        return bool(len(own) and np.median(shifts) > _SAME_CAMERA)
+        if not len(own) or np.median(shifts) <= _SAME_CAMERA:
+            return False
+        # The training table may have been resampled from these very bands, if they are no fewer.
+        is_known = any(season.has_source(origin) for season in self.seasons)
+        return not (is_known and len(available) >= len(self.wavelengths))
 
     def check_values(self, spectra: Floats, has: str, is_table: bool = False) -> None:
         """Refuse spectra, one to a row, that are on another scale than the training spectra."""

@@ -100,11 +100,12 @@ def _by_season(
     status = np.full(len(predicted), "ok", object)
     stated = origins(spectra, model.season_column)
     # Flights that the model does not know all fare alike, however many they are.
-    found: dict[tuple[int | None, str], Reliability] = {}
+    found: dict[tuple[int | None, bool], Reliability] = {}
     counts: dict[Reliability, int] = {}
     for labels, rows in stated.groupby(list(Origin._fields)).indices.items():
         origin = Origin(*labels)
-        key = (model.season_of(origin), origin.sensor)
+        is_known = any(season.has_source(origin) for season in model.seasons)
+        key = (model.season_of(origin), is_known)
         if key not in found:
             found[key] = model.reliability(spectra.wavelengths, **origin._asdict())
         reliability = found[key]
@@ -128,7 +129,7 @@ def _explain(model: Model, name: str, found: Reliability, rows: int, is_unlabell
         text += "Their interval comes from the training seasons, each held out in turn. "
     if is_unlabelled and len(model.seasons) > 0:
         text += f"The table has no '{model.season_column or 'flight'}' or 'date' to tell by. "
-    text += "About ten samples would give them a model of their own: see docs/seasons.md."
+    text += "About ten samples of that season would give it a model of its own."
     notice("season_not_sampled", text, severity="caution", subject=model.target, rows=rows)
 
 

@@ -33,6 +33,11 @@ class Season:
         texts = (self.name, *self.flights, *self.dates, *self.sensors)
         require(all(isinstance(text, str) for text in texts), "a season is not text")
 
+    def has_source(self, origin: "Origin") -> bool:
+        """Whether it has samples from that flight or that sensor."""
+        flights = (is_same_flight(origin.flight, flight) for flight in self.flights)
+        return origin.sensor in self.sensors or any(flights)
+
     @classmethod
     def restored(cls, name: str, **labels: list[str]) -> "Season":
         """From a model file, which holds lists."""

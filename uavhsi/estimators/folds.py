@@ -56,3 +56,11 @@ def k_folds(rows: int, groups: Any, folds: int, seed: int | None) -> list[Split]
 def splits_of(fold: Ints) -> list[Split]:
     """Each fold held out in turn."""
     return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
+
+
+def folds_of(splits: list[Split]) -> Ints:
+    """The split in which each row is held out."""
+    fold = np.empty(sum(len(test) for _, test in splits), np.int32)
+    for number, (_, test) in enumerate(splits):
+        fold[test] = number
+    return fold

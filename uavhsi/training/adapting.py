@@ -1,6 +1,7 @@
 """The model of one season: from earlier seasons, its few samples and its unmeasured spectra."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,19 +9,21 @@ import pandas as pd
 
 from uavhsi.arrays import Bools, Floats, Ints, PathLike
 from uavhsi.engine.affine import Affine
+from uavhsi.engine.applicability import averaging
 from uavhsi.engine.kept_samples import KeptSamples
 from uavhsi.engine.metrics import score
 from uavhsi.engine.model import Model, load_model
 from uavhsi.engine.operation import run
 from uavhsi.engine.plan import Branches, Steps
 from uavhsi.errors import InputError, WavelengthError
-from uavhsi.estimators.folds import splits_of
+from uavhsi.estimators.folds import folds_of, splits_of
 from uavhsi.findings import notice
+from uavhsi.io.tables import cells
 from uavhsi.io.tables.reading import Table
 from uavhsi.io.tables.spectra_tables import Spectra, load_spectra
 from uavhsi.parallel import in_parallel
-from uavhsi.training.carrying import kept_table, on_shared_bands
-from uavhsi.training.fitting import Training
+from uavhsi.training.carrying import kept_table, on_shared_bands, present_bands
+from uavhsi.training.fitting import Training, fit_recipe
 from uavhsi.training.samples import Samples, load_samples
 from uavhsi.training.season_process import Evidence, Fit, fit_season
 from uavhsi.training.seasons import rows_of_season, season_rows
@@ -30,28 +33,40 @@ from uavhsi.training.validation import validated
 FEWEST_GROUPS = 3
 #: Up to so many groups are held out one at a time, and more in folds.
 _MOST_SINGLE_GROUPS = 20
+_FOLDS = 5
 #: A season with more samples than this needs no help, and would take long to get it.
 _MOST_SAMPLES = 300
+#: A study does not try for a season's own model beyond this, where it gains next to nothing.
+_WELL_SAMPLED = 150
+#: Spectra within this share of each other, with one measured value, are the same sample.
+_SAME_SAMPLE = 1e-3
 #: So many unmeasured spectra show a season's mean and spread well enough.
 _MOST_UNMEASURED = 1_000
 #: The share of the model of all seasons in a season's model, and for how many groups that counts.
 _POOLED_SHARE = 1 / 3
 _POOLED_PRIOR = 30
+#: Beyond this many times the process's squared error, that share falls away.
+_POOLED_TOLERANCE = 2
 
 
 def season_models(training: Training, table: Table | Spectra) -> dict[str, Model]:
-    """By name, a model for each season whose held-out samples it predicts better.
+    """By name, a model for each season that gains by one. `table` has the unmeasured rows too.
 
-    `table` is the one that was trained on, with its unmeasured rows.
+    A few samples cannot tell two models apart, and their season's own is usually better. With
+    more, it must predict them better than the model of all seasons does, on the same folds.
     """
     samples = training.samples
-    spectra = load_spectra(table)
-    numbers = [number for number in range(len(samples.seasons.known)) if can_adapt(samples, number)]
-    models = in_parallel(lambda n: season_model(training, spectra, n), numbers, "Fitting seasons")
+    counts = np.bincount(samples.seasons.codes)
+    numbers = [
+        n for n, count in enumerate(counts) if count <= _WELL_SAMPLED and can_adapt(samples, n)
+    ]
+    work = partial(season_model, training, load_spectra(table))
     found = {}
-    for number, model in zip(numbers, models):
+    for number, model in zip(numbers, in_parallel(work, numbers, "Fitting seasons")):
         own = samples.seasons.codes == number
-        if model.scores["rmse"] < score(samples.rows.y[own], training.held_out[own])["rmse"]:
+        pooled_error = score(samples.rows.y[own], training.held_out[own])["rmse"]
+        has_few = len(np.unique(samples.rows.groups[own])) <= _MOST_SINGLE_GROUPS
+        if has_few or model.scores["rmse"] < pooled_error:
             found[samples.seasons.known[number].name] = model
     return found
 
@@ -75,18 +90,15 @@ def season_model(training: Training, spectra: Spectra, number: int) -> Model:
     )
     in_season = rows_of_season(spectra, samples.seasons.column, samples.seasons.known[0])
     unmeasured = _unmeasured(spectra, in_season, samples)
-    fold = np.empty(len(everything), int)
-    for index, (_, test) in enumerate(training.splits):
-        fold[test] = index
-    fold = _folds(samples, fold[own])
+    fold = _folds(samples, folds_of(training.splits)[own])
     assert pooled.domain is not None
     trusted = np.flatnonzero(pooled.domain.broad_band >= 0)
-    fit = fit_season(_evidence(samples, unmeasured, old, trusted), fold)
+    fit = fit_season(_evidence(samples, unmeasured, _others(old, samples), trusted), fold)
     theirs = np.where(np.isnan(training.held_out[own]), fit.held_out, training.held_out[own])
     share = _pooled_share(fit.held_out, theirs, samples)
     steps = _summed(fit, trusted, len(pooled.wavelengths), 1 - share, pooled.plan.steps, share)
     fit = fit._replace(held_out=(1 - share) * fit.held_out + share * theirs)
-    model = _finished(pooled, samples, steps, fit, fold, trusted, int((~own).sum()))
+    model = _finished(pooled, samples, steps, fit, fold, trusted, unmeasured)
     return replace(
         model,
         training=model.training | {"groups": pooled.training["groups"]},
@@ -148,42 +160,78 @@ def update_model(
     if season is None and model.season_column in spectra.fields:
         season = model.season_column
     in_season = season_rows(spectra, season, for_season)
-    spectra = _present_bands(spectra, in_season)
+    spectra = present_bands(spectra, in_season)
     model.check_values(spectra.values[in_season], spectra.name, is_table=True)
     kept = kept_table(model)
     if kept is not None:
         kept, spectra = on_shared_bands(kept, spectra)
     samples = _samples_of(spectra, in_season, target or model.target, group, season)
-    unmeasured = _unmeasured(spectra, in_season, samples)
-    wavelengths = samples.spectra.wavelengths
+    if len(samples) > _MOST_SAMPLES:
+        return _without_help(model, samples, group, season, seed)
     old = None
     if kept is not None and model.kept_samples is not None:
-        values = kept.values[:, np.isin(kept.wavelengths, wavelengths)]
-        old = replace(model.kept_samples, spectra=values)
-    is_same_trait = not model.simulated or target in (None, model.target)
-    every = np.arange(len(wavelengths))
-    evidence = _evidence(samples, unmeasured, old if is_same_trait else None, every)
-    earlier, values = _earlier_values(model, samples.spectra, evidence)
-    fold = np.empty(len(samples), int)
-    for index, (_, test) in enumerate(samples.rows.folds(5, seed)):
-        fold[test] = index
-    fold = _folds(samples, fold)
-    fit = fit_season(evidence, fold, values)
-    steps = _summed(fit, every, len(every), 1.0, earlier, fit.model_weight)
-    count = model.training.get("samples", 0) + model.training.get("earlier_samples", 0)
-    updated = _finished(model, samples, steps, fit, fold, every, count)
-    groups = updated.training["groups"] + model.training.get("groups", 0) * model.validated
-    return replace(
-        updated,
-        seed=int(seed),
-        training=updated.training | {"groups": groups},
-        kept_samples=_with_new(old if not model.simulated else None, samples),
+        shared = np.isin(kept.wavelengths, samples.spectra.wavelengths)
+        old = replace(model.kept_samples, spectra=kept.values[:, shared])
+    return _updated(
+        replace(model, seed=int(seed)), old, samples, _unmeasured(spectra, in_season, samples)
     )
 
 
-def _present_bands(spectra: Spectra, rows: Bools) -> Spectra:
-    """Without the bands that only other rows have, as those of another camera."""
-    return spectra.columns(~np.isnan(spectra.values[rows]).all(axis=0))
+def _updated(model: Model, kept: KeptSamples | None, samples: Samples, unmeasured: Floats) -> Model:
+    old = _others(kept, samples)
+    every = np.arange(len(samples.spectra.wavelengths))
+    evidence = _evidence(samples, unmeasured, old, every)
+    earlier: Steps = ()
+    expected = None
+    if old is kept:  # or else the model has seen the very samples that are to test it
+        earlier, expected = _earlier_values(model, samples.spectra, evidence)
+    fold = _folds(samples, folds_of(samples.rows.folds(_FOLDS, model.seed)))
+    fit = fit_season(evidence, fold, expected)
+    steps = _summed(fit, every, len(every), 1.0, earlier, fit.model_weight)
+    updated = _finished(model, samples, steps, fit, fold, every, unmeasured)
+    groups = updated.training["groups"]
+    if model.validated and (old is not None or expected is not None):
+        groups += model.training["groups"]
+    return replace(
+        updated,
+        training=updated.training | {"groups": groups},
+        kept_samples=_with_new(old, samples),
+    )
+
+
+def _without_help(
+    model: Model, samples: Samples, group: str | None, season: str | None, seed: int
+) -> Model:
+    notice(
+        "pooled_model",
+        f"{len(samples)} samples of {samples.target} need no earlier model, and are fitted alone.",
+        subject=samples.target,
+        samples=len(samples),
+    )
+    options = {"unit": _unit(model, samples), "basis": model.basis, "seed": seed}
+    return fit_recipe(samples.spectra, samples.target, group=group, season=season, **options).model
+
+
+def _others(old: KeptSamples | None, samples: Samples) -> KeptSamples | None:
+    """The earlier samples, less any that are among the new ones and would flatter the scores."""
+    if old is None:
+        return None
+    repeated = np.zeros(len(old.observed), bool)
+    for spectrum, value in zip(samples.rows.x, samples.rows.y):
+        alike = np.flatnonzero(old.observed == value)
+        gaps = np.linalg.norm(old.spectra[alike] - spectrum, axis=1)
+        repeated[alike[gaps <= _SAME_SAMPLE * np.linalg.norm(spectrum)]] = True
+    if not repeated.any():
+        return old
+    notice(
+        "samples_repeated",
+        f"{repeated.sum()} of the earlier samples are among the new ones, and count only as new.",
+        subject=samples.target,
+        samples=repeated.sum(),
+    )
+    if len(np.unique(old.observed[~repeated])) < 2:
+        return None
+    return KeptSamples(*(values[~repeated] for values in vars(old).values()))
 
 
 def _samples_of(
@@ -258,7 +306,7 @@ def _pooled_share(own: Floats, pooled: Floats, samples: Samples) -> float:
     share = (groups * best + _POOLED_PRIOR * _POOLED_SHARE) / (groups + _POOLED_PRIOR)
     # A third of a model that misses the season altogether would still spoil it.
     errors = [np.mean((found - samples.rows.y) ** 2) for found in (own, pooled)]
-    return float(share * min(1, 2 * errors[0] / (errors[1] or 1.0)) ** 2)
+    return float(share * min(1, _POOLED_TOLERANCE * errors[0] / (errors[1] or 1.0)) ** 2)
 
 
 def _summed(fit: Fit, bands: Ints, inputs: int, share: float, other: Steps, weight: float) -> Steps:
@@ -271,14 +319,27 @@ def _summed(fit: Fit, bands: Ints, inputs: int, share: float, other: Steps, weig
     return Branches(tuple(branches)), Affine.of([weights])
 
 
+def _unit(earlier: Model, samples: Samples) -> str:
+    """A target of another name may be in another unit."""
+    return earlier.unit if cells.key(samples.target) == cells.key(earlier.target) else ""
+
+
 def _finished(
-    earlier: Model, samples: Samples, steps: Steps, fit: Fit, fold: Ints, trusted: Ints, count: int
+    earlier: Model,
+    samples: Samples,
+    steps: Steps,
+    fit: Fit,
+    fold: Ints,
+    trusted: Ints,
+    unmeasured: Floats,
 ) -> Model:
-    """With the new samples' scores, and what the `count` earlier ones added."""
-    unit = earlier.unit if samples.target == earlier.target or not earlier.simulated else ""
+    """With the new samples' scores, and what the earlier data added."""
+    unit = _unit(earlier, samples)
     model = validated(
         samples, steps, earlier.recipe, earlier.seed, unit, splits_of(fold), fit.held_out, trusted
     )
+    assert model.domain is not None
+    broad = unmeasured @ averaging(model.domain.broad_band).T
     y = samples.rows.y
     means = np.array([y[fold != number].mean() for number in fold])
     alone = min(score(y, fit.alone)["rmse"], score(y, means)["rmse"])
@@ -291,7 +352,7 @@ def _finished(
         rmse=model.scores["rmse"],
         rmse_alone=alone,
     )
-    facts: dict[str, Any] = {"earlier_samples": count, "rmse_alone": alone}
+    facts: dict[str, Any] = {"rmse_alone": alone}
     if earlier.least < 0 < earlier.training.get("samples", 0):
         facts["minimum"] = min(model.training["minimum"], earlier.training["minimum"])
     return replace(
@@ -299,6 +360,7 @@ def _finished(
         selected=samples.spectra.wavelengths[trusted],
         validation=f"{model.validation}, of the samples of {name}",
         training=model.training | facts,
+        domain=replace(model.domain, unmeasured=broad if len(broad) else None),
         basis=earlier.basis,
     )
 

@@ -1,6 +1,7 @@
 """A table or a model, carried to the bands of another camera."""
 
 import os
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -89,9 +90,10 @@ def carry(
 
 
 def is_model(source: object) -> bool:
-    if isinstance(source, str | os.PathLike):
-        return Path(source).suffix.lower() == SUFFIX
-    return isinstance(source, Model)
+    if not isinstance(source, str | os.PathLike):
+        return isinstance(source, Model)
+    is_archive = zipfile.is_zipfile(source) and zipfile.Path(source, "model.json").exists()
+    return is_archive or Path(source).suffix.lower() == SUFFIX
 
 
 def carried_table(spectra: Spectra, bands: Bands | Spectra) -> Spectra:
@@ -127,6 +129,11 @@ def on_shared_bands(old: Spectra, new: Spectra) -> tuple[Spectra, Spectra]:
     new = new.with_joins_open()
     old = carried_table(old, new)
     return old, new.columns(np.isin(new.wavelengths, old.wavelengths))
+
+
+def present_bands(spectra: Spectra, rows: Bools) -> Spectra:
+    """Without the bands that only other rows have, as those of another camera."""
+    return spectra.columns(np.flatnonzero(~np.isnan(spectra.values[rows]).all(axis=0)))
 
 
 def kept_table(model: Model) -> Spectra | None:

@@ -164,7 +164,7 @@ def _repeats(spectra: Spectra, columns: dict[str, Ints], y: Floats, cloud: Cloud
 
 def _is_fine(codes: Ints) -> bool:
     """Whether the cells are many and small, as plots are and treatments are not."""
-    return _count(codes) >= _MANY_CELLS and np.bincount(codes).max() <= 2 * _count(codes)
+    return bool(_count(codes) >= _MANY_CELLS and np.bincount(codes).max() <= 2 * _count(codes))
 
 
 def _are_plots(codes: Ints, cloud: Cloud) -> bool:
@@ -198,7 +198,7 @@ def _equal_targets(y: Floats, cloud: Cloud) -> Iterator[Clue]:
     values, codes = np.unique(y, return_inverse=True)
     changes = np.diff(y)[np.diff(y) != 0]
     shares = np.bincount(codes) / len(y)
-    by_chance = len(y) * (shares @ shares)
+    by_chance = len(y) * float(shares @ shares)
     in_runs = len(y) - 1 - len(changes)
     is_sorted = not 0.2 < np.mean(changes > 0) < 0.8
     if len(values) == len(y):

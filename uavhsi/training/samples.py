@@ -1,6 +1,7 @@
 """From a spectra table to the rows that can be trained on."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -86,7 +87,7 @@ class _Sieve:
         self.kinds = np.full(len(spectra.values), "", object)
         self.reasons = self.kinds.copy()
 
-    def leave_out(self, rows: Bools, kind: str, why: str, severity: Severity = "caution") -> None:
+    def leave_out(self, rows: Any, kind: str, why: str, severity: Severity = "caution") -> None:
         rows = rows & self.usable
         if not rows.any():
             return

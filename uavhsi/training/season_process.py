@@ -45,15 +45,15 @@ _OWN_SHARES = (0.0, 0.05, 0.2, 0.8)
 #: What a weaker slope takes from the old relation, the season's own gains in this share.
 _REPLACED = 0.2
 #: The variance of the season's level, as a share of the trait's: nearly as expected, or free.
-_OFFSETS = (0.05, 15.0)
+_OFFSETS = np.array([0.05, 15.0])
 #: Errors in a new season have about this many times the old variance,
 _INFLATION = 2.0
 #: which is as sure as an estimate from so many samples.
 _FREEDOM = 6.0
 #: How far a better fit to the earlier seasons counts for a view. Fully, one view would take all.
 _OLD_EVIDENCE = 0.05
-#: How likely it is beforehand that the earlier seasons tell nothing.
-_UNRELATED = 0.15
+#: How likely it is beforehand that the earlier seasons tell nothing, beside those slopes.
+_UNRELATED = 2.0
 #: An earlier model counts e times less for every so many of its samples, which carry over better.
 _SAMPLES_FOR_A_MODEL = 15
 #: The share of their noise that rows with one copied measurement do not have in common.
@@ -88,10 +88,12 @@ class Expectation:
     #: The expected values of the new samples, and the mean of those of all the season's spectra.
     mean: Floats
     centre: float
-    #: The variances of the kernel, of the noise, and of the trait.
+    #: The variances of the kernel and of the noise, and those that the season's level may have.
     signal: float
     noise: float
-    variance: float
+    offsets: Floats
+    #: How strongly the season may follow the expected values, and how likely each slope is.
+    slopes: dict[float, float]
     log_prior: float
     #: The earlier samples in that view, and their weights in the expected value,
     old: Floats
@@ -121,9 +123,8 @@ def fit_season(evidence: Evidence, fold: Ints, earlier: Floats | None = None) ->
         if len(evidence.old):
             from_old += [_from_old(view, evidence, centred) for centred in (False, True)]
         if earlier is not None:
-            log_prior = -len(evidence.old) / _SAMPLES_FOR_A_MODEL
-            from_model += _from_values(view, evidence, earlier, log_prior)
-        unrelated += _from_values(view, evidence, None, np.log(_UNRELATED))
+            from_model += _from_model(view, evidence, earlier)
+        unrelated += _from_nothing(view, evidence)
     expectations = _normalised(from_old) + from_model + unrelated
     updates = [_update(expectation, evidence, fold) for expectation in expectations]
     shares = softmax([np.logaddexp.reduce(update.evidence) for update in updates])
@@ -187,7 +188,8 @@ def _from_old(view: View, evidence: Evidence, centred: bool) -> Expectation:
         centre=expected.mean(),
         signal=best.signal,
         noise=best.signal * best.noise,
-        variance=y.var(),
+        offsets=_OFFSETS * y.var(),
+        slopes=_SLOPES,
         log_prior=-_OLD_EVIDENCE * best.cost,
         old=old,
         weights=weights,
@@ -217,33 +219,55 @@ def _fit_old(squares: Floats, same_season: Floats, y: Floats, gamma: float) -> _
     return _OldFit(costs[best], gamma, typical * _NOISES[best], signals[best], axes, noisy[best])
 
 
-def _from_values(
-    view: View, evidence: Evidence, expected: Floats | None, log_prior: float
-) -> Iterator[Expectation]:
-    """From a model's values for the new spectra, or from nothing.
+def _from_model(view: View, evidence: Evidence, expected: Floats) -> Iterator[Expectation]:
+    """From an earlier model's values for the new season's spectra."""
+    left = evidence.y - expected[: len(evidence.y)]
+    spread = min(left.var(), evidence.y.var()) + 1e-6 * evidence.y.var()
+    for plain in _untaught(view, evidence, spread):
+        yield replace(
+            plain,
+            mean=expected[: len(evidence.y)],
+            centre=expected.mean(),
+            offsets=_OFFSETS * (evidence.y.var() + left.mean() ** 2),
+            slopes=_SLOPES,
+            log_prior=-len(evidence.old) / _SAMPLES_FOR_A_MODEL,
+            level=None,
+        )
 
-    The spectra may explain little of what is left, or most.
+
+def _from_nothing(view: View, evidence: Evidence) -> Iterator[Expectation]:
+    """The new samples' own spread would make them look likelier than they are, so the earlier
+    seasons' is taken where there is one.
     """
+    spread = evidence.y.var()
+    if len(evidence.old):
+        season = np.unique(evidence.old_season, return_inverse=True)[1]
+        means = np.bincount(season, evidence.old_y) / np.bincount(season)
+        spread = np.var(evidence.old_y - means[season]) or spread
+    return _untaught(view, evidence, spread)
+
+
+def _untaught(view: View, evidence: Evidence, spread: float) -> Iterator[Expectation]:
+    """A free level and variance `spread`, of which the spectra explain little, or most."""
     new = view.rows.x[len(evidence.old) :]
     gain = 1 / np.sqrt(new.var(axis=0).sum() or 1.0)
     count = len(evidence.y)
-    values = np.full(len(new), evidence.y.mean()) if expected is None else expected
-    left = evidence.y - values[:count]
-    spread = min(left.var(), evidence.y.var()) + 1e-6 * evidence.y.var()
+    level = evidence.y.mean()
     for explained, gamma in _UNTAUGHT:
         yield Expectation(
             front=(*view.steps, Affine.scale(np.full(new.shape[1], gain))),
             gamma=gamma,
             points=new[:count] * gain,
-            mean=values[:count],
-            centre=values.mean(),
+            mean=np.full(count, level),
+            centre=level,
             signal=explained * spread / _INFLATION / (1 - _decay(2 * gamma)),
             noise=(1 - explained) * spread / _INFLATION,
-            variance=evidence.y.var() + left.mean() ** 2,
-            log_prior=log_prior,
+            offsets=_OFFSETS[-1:] * np.r_[evidence.old_y, evidence.y].var(),
+            slopes={1.0: _UNRELATED},
+            log_prior=0.0,
             old=new[:0],
             weights=np.zeros(0),
-            level=evidence.y.mean() if expected is None else None,
+            level=level,
             explaining=np.zeros((0, count)),
         )
 
@@ -273,10 +297,10 @@ class _Update(NamedTuple):
 
 
 def _update(expectation: Expectation, evidence: Evidence, fold: Ints) -> _Update:
-    slope, own, offset = np.array(list(product(_SLOPES, _OWN_SHARES, _OFFSETS))).T
-    prior = expectation.log_prior + np.log([_SLOPES[value] for value in slope])
+    hypotheses = product(expectation.slopes, _OWN_SHARES, expectation.offsets)
+    slope, own, offset = np.array(list(hypotheses)).T
+    prior = expectation.log_prior + np.log([expectation.slopes[value] for value in slope])
     own = expectation.signal * (own + _REPLACED * np.maximum(1 - slope**2, 0))
-    offset = offset * expectation.variance
     kernel = _matern(expectation.points, expectation.points, expectation.gamma)
     across = _matern(expectation.points, expectation.old, expectation.gamma)
     unexplained = expectation.signal * (kernel - across @ expectation.explaining)

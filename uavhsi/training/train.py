@@ -14,9 +14,12 @@ from uavhsi.findings import notice
 from uavhsi.io.tables.reading import Table
 from uavhsi.io.tables.spectra_tables import WIDTHS, Spectra, load_spectra, widths_column
 from uavhsi.training.adapting import FEWEST_GROUPS, can_adapt, season_model, update_model
-from uavhsi.training.carrying import is_model, on_shared_bands
+from uavhsi.training.carrying import is_model, on_shared_bands, present_bands
 from uavhsi.training.fitting import check_basis, cross_validate, fit_recipe, hold_out_seasons
 from uavhsi.training.seasons import season_rows
+
+#: The column that tells an earlier table's rows from the new one's, where nothing else does.
+_SEASON = "source of the row"
 
 
 def train(
@@ -132,18 +135,17 @@ def _after(
     clues = stated[["season"] if season else ["flight", "date"]].sum(axis=1)
     if set(clues[is_new]).isdisjoint(clues[~is_new]) and (clues != "").all():
         return stacked, season
-    labels = np.where(is_new, "new", ("earlier " + clues).str.strip())
-    return replace(stacked, fields=fields.assign(uavhsi_season=labels)), "uavhsi_season"
+    labels = np.where(is_new, clues.replace("", "new"), ("earlier " + clues).str.strip())
+    return replace(stacked, fields=fields.assign(**{_SEASON: labels})), _SEASON
 
 
 def _through_one_camera(spectra: Spectra, new: Bools) -> Spectra:
     """With the other rows carried to the new season's bands, if they have bands of their own."""
-    present = [~np.isnan(spectra.values[rows]).all(axis=0) for rows in (~new, new)]
-    if new.all() or np.array_equal(*present):
+    old = present_bands(spectra, ~new).rows(~new)
+    recent = present_bands(spectra, new).rows(new)
+    if new.all() or np.array_equal(old.wavelengths, recent.wavelengths):
         return spectra
-    old, recent = on_shared_bands(
-        spectra.rows(~new).columns(present[0]), spectra.rows(new).columns(present[1])
-    )
+    old, recent = on_shared_bands(old, recent)
     values = np.empty((len(new), len(recent.wavelengths)))
     values[~new] = old.values
     values[new] = recent.values

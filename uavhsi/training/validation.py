@@ -11,7 +11,7 @@ from uavhsi.engine.metrics import score, within_r2
 from uavhsi.engine.model import Model
 from uavhsi.engine.plan import DATES, Input, Output, Plan, Steps
 from uavhsi.errors import RecipeError
-from uavhsi.estimators.folds import Split, group_codes
+from uavhsi.estimators.folds import Split, folds_of, group_codes
 from uavhsi.findings import notice
 from uavhsi.io.tables.spectra_tables import AREA, BUFFER, MASK, ORIGIN
 from uavhsi.training.samples import Samples
@@ -117,15 +117,12 @@ def _scores(observed: Floats, predicted: Floats, season: Ints) -> dict[str, floa
 
 def _domain(samples: Samples, splits: list[Split], held_out: Floats, used: Ints) -> TrainingDomain:
     known = np.isfinite(held_out)
-    fold = np.empty(len(samples), np.int32)
-    for number, (_, test) in enumerate(splits):
-        fold[test] = number
     broad_band = broad_bands(samples.spectra.wavelengths, used)
     rows = samples.rows
     return TrainingDomain(
         broad_band,
         samples.spectra.values[known] @ averaging(broad_band).T,
-        fold[known],
+        folds_of(splits)[known],
         (held_out - rows.y)[known],
         int(_median(samples, "pixels") or 0),
         observed=rows.y[known],
