@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from uavhsi.arrays import PathLike
 from uavhsi.errors import InputError, suggestion
@@ -22,6 +22,7 @@ _WIDE = ("utf-16", "utf-16-le")
 _CODE_PAGES = ("cp1252", "gbk", "cp1251")
 _LONG_ASCII = re.compile(rb"(?<=[\t-~]{8})[\t-~]+(?=[\t-~]{8})")
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
+_BUFFER_BYTES = 2**18
 
 
 class Stated(NamedTuple):
@@ -87,7 +88,7 @@ def _roles(given: str | Mapping[str, str]) -> dict[str, str]:
     for role, name in roles.items():
         if role not in ROLES or not name:
             raise InputError(
-                f"`column_names=` takes pairs like x=Ost,y=Nord, not '{role}'. "
+                f"Columns are named in pairs, like x=Ost,y=Nord, and '{role}' starts none. "
                 + suggestion(role, ROLES)
             )
     return roles
@@ -124,17 +125,26 @@ def encoding_of(content: bytes) -> str:
     return "utf-8" if "utf-8" in chaos else min(choices, key=lambda name: chaos.get(name, math.inf))
 
 
-def read_utf8(path: PathLike, limit: int) -> bytes:
-    """A text file as UTF-8, with a line feed in each line's end. Large tables need no copy."""
-    content = existing_file(path, limit).read_bytes()
-    if not content.isascii() or b"\0" in content:
-        encoding = encoding_of(content)
-        if encoding != "utf-8":
-            content = content.decode(encoding, errors="replace").encode()
-    if b"\0" in content:
-        raise InputError(f"{path} is not a text file. Save it as UTF-8 text or CSV.")
-    return _LONE_RETURN.sub(b"\n", content) if b"\r" in content else content
-
-
 def read_text(path: PathLike, limit: int) -> str:
-    return read_utf8(path, limit).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    with open_utf8(path, limit) as file:
+        return file.read().decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+
+def open_utf8(path: PathLike, limit: int) -> BinaryIO:
+    """A text file as UTF-8, with a line feed at the end of each line."""
+    path = existing_file(path, limit)
+    with path.open("rb", buffering=_BUFFER_BYTES) as file:
+        odd = b"".join(line for line in file if not (line.isascii() and _is_ordinary(line)))
+    # A large table is parsed as it lies: a copy in memory would add a tenth to the time.
+    if not odd or (_is_ordinary(odd) and encoding_of(odd) == "utf-8"):
+        return path.open("rb")
+    content = path.read_bytes()
+    text = content.decode(encoding_of(content), errors="replace")
+    if "\0" in text:
+        raise InputError(f"{path} is not a text file. Save it as UTF-8 text or CSV.")
+    return io.BytesIO(text.replace("\r\n", "\n").replace("\r", "\n").encode())
+
+
+def _is_ordinary(lines: bytes) -> bool:
+    """Whether they hold no zero byte, and none ends in a carriage return alone, as on old Macs."""
+    return b"\0" not in lines and (b"\r" not in lines or not _LONE_RETURN.search(lines))

@@ -5,6 +5,8 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable
+from itertools import takewhile
+from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -36,14 +38,14 @@ _SUMMARIES: dict[str, Callable[[pd.DataFrame], pd.Series]] = {
 
 
 def parse_table(
-    text: str | bytes,
+    text: str | BinaryIO,
     name: str,
     separator: str | None = None,
     header: bool = True,
     decimal: str | None = None,
 ) -> pd.DataFrame:
-    """The table in text or UTF-8. Without a `header`, it starts at the first row of numbers."""
-    body = io.BytesIO(text.encode() if isinstance(text, str) else text)
+    """The table in text or a UTF-8 file. With no `header`, it starts at its first numbers."""
+    body = io.BytesIO(text.encode()) if isinstance(text, str) else text
     lines = [body.readline() for _ in range(HEAD_LINES)]
     head = [line.decode(errors="replace").removeprefix("\ufeff") for line in lines if line]
     try:
@@ -75,7 +77,7 @@ def _names_and_start(rows: Rows, header: bool) -> tuple[list[str], int]:
 
 
 def _read_body(
-    body: io.BytesIO,
+    body: BinaryIO,
     names: list[str],
     sample: Rows,
     separator: str,
@@ -95,8 +97,10 @@ def _read_body(
         bands = []
     others = sorted(set(range(width)) - set(bands))
     probed = bands[:: len(bands) // _PROBED_BANDS + 1]
-    probe = pd.DataFrame([[row[at] if at < len(row) else "" for at in probed] for row in sample])
-    decimal = decimal or cells.decimal_mark(probe)
+    probe = [row[at] for row in sample for at in probed if at < len(row)]
+    decimal = decimal or cells.decimal_mark(
+        pd.DataFrame(list(filter(layout.NUMBER.fullmatch, probe)))
+    )
     frame = pd.read_csv(
         body,
         sep=r"\s+" if separator == " " else separator,
@@ -140,12 +144,13 @@ def _rows_of_samples(
     used = bands.notna().any(axis=1)
     if text.shape[1] == 0:
         return used
-    text = text.apply(lambda column: column.str.strip())
+    first = text.iloc[:, 0].str.strip()
     for _, column in text.items():  # dashes and rules say nothing
         used[~used] = column[~used].str.contains(r"[^\W_]")
     # Files that were joined end to end repeat their header.
-    used &= ~(text == [names[at] for at in text]).all(axis=1)
-    rows = pd.concat([text, bands], axis=1)[used]
+    suspects = text[first == names[first.name]].map(str.strip)
+    used[suspects.index[(suspects == [names[at] for at in text]).all(axis=1)]] = False
+    rows = pd.concat([first.to_frame(), text.iloc[:, 1:], bands], axis=1)[used]
     summaries = _summaries(rows, text.columns[1:], decimal)
     if summaries:
         notice(
@@ -163,11 +168,13 @@ def _summaries(rows: pd.DataFrame, fields: pd.Index, decimal: str | None) -> lis
 
     Their name alone does not tell: there is a cultivar called Max.
     """
-    labels = rows.iloc[:, 0].str.lower().str.removesuffix(":")
-    is_named = labels.str.fullmatch("|".join(_SUMMARIES))
-    is_last = is_named[::-1].cummin()[::-1].astype(bool)
-    if not 0 < is_last.sum() < len(rows) / 2:
+    labels = rows.iloc[:, 0]
+    is_named = re.compile(f"(?i)(?:{'|'.join(_SUMMARIES)}):?").fullmatch
+    count = len(list(takewhile(is_named, labels.to_numpy()[::-1])))
+    if not 0 < count < len(rows) / 2:
         return []
+    labels = labels.str.lower().str.removesuffix(":")
+    is_last = np.arange(len(rows)) >= len(rows) - count
     rest = rows.iloc[:, 1:].astype(object).fillna("").astype(str)
     always_filled = fields[(rest[fields][~is_last] != "").all()]
     numbers = rest.apply(lambda column: _as_numbers(column, decimal))

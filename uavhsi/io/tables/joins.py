@@ -143,7 +143,7 @@ def _sheet(table: pd.DataFrame, name: str, source: Table, id: str | None) -> _Sh
     if not wanted.dropna().isin(offered).any():
         raise InputError(
             f"No ID of {name} ({listing(table[left], 3)}) is in {where} "
-            f"({listing(rows[right], 3)}). Name the columns that match, like `id=name=plot`."
+            f'({listing(rows[right], 3)}). Name the columns that match, like `id="name=plot"`.'
         )
     title = where.partition("#")[2] or Path(where).stem
     return _Sheet(where, title, rows, left, right)

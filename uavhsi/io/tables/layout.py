@@ -16,8 +16,9 @@ _COORDINATE = re.compile(r"(?i)(?:x|y|lon|long|longitude|lat|latitude|easting|no
 _DECIMAL = re.compile(r"-?\d+[.,]\d+")
 #: A separator that divides this share of the rows is taken, whatever a later one does.
 _MOST_ROWS = 0.7
-#: Enough of a long line to tell its separator by.
+#: Enough of a long line to tell its separator by, and whether it lists bands.
 _PROBE_CHARACTERS = 1_000
+_PROBE_CELLS = 200
 #: A header has at least this share of the usual number of cells, and is among the first few such.
 _FULL_ROW, _MOST_CANDIDATES = 0.9, 8
 #: Coordinates of one site agree to this share of their size.
@@ -87,7 +88,7 @@ def _count_names(row: list[str]) -> int:
 
 
 def _lists_bands(row: list[str]) -> bool:
-    centres = np.array([number_in_name(cell) for cell in row])
+    centres = np.array([number_in_name(cell) for cell in row[:: len(row) // _PROBE_CELLS + 1]])
     steps = np.diff(centres[np.isfinite(centres)])
     return len(steps) > 3 and max(np.mean(steps > 0), np.mean(steps < 0)) > 0.95
 

@@ -95,8 +95,8 @@ def _without_crs(table: pd.DataFrame, name: str, grid: Grid, raster: str, crs: o
     _require_coordinates(shapes, name)
     if own is not None or not _lands(shapes, grid):
         raise InputError(
-            f"{raster} has no CRS, so {name} cannot be placed on it. Give the cube its CRS when "
-            "you open it, or place it with ground control points."
+            f"{raster} has no CRS, so {name} cannot be placed on it. Give it one with "
+            "`open_cube(crs=...)`, or place it with ground control points."
         )
     notice(
         "crs_assumed",
@@ -153,8 +153,8 @@ def stated_shapes(table: pd.DataFrame, name: str, crs: object) -> tuple[Array, C
 
 def _no_coordinates(table: pd.DataFrame, name: str) -> InputError:
     return InputError(
-        f"{name} has no coordinate columns among {listing(table.columns)}. Call them lon and lat, "
-        "easting and northing, or x and y, or name them like `column_names=x=Ost,y=Nord`."
+        f"{name} has no coordinate columns among {listing(table.columns)}. Call them x and y, "
+        'or lon and lat, or name them like `reading(column_names="x=Ost,y=Nord")`.'
     )
 
 

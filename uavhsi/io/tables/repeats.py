@@ -6,7 +6,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from uavhsi.errors import InputError, listing
+from uavhsi.errors import InputError
 from uavhsi.io.tables import cells
 from uavhsi.io.tables.dates import as_month, day_numbers
 from uavhsi.io.tables.measurements import readings, without_codes
@@ -16,6 +16,7 @@ from uavhsi.io.tables.visits import (
     is_crossed,
     is_named_as_repeat,
     is_named_as_visit,
+    shown,
     visit_labels,
 )
 
@@ -63,14 +64,19 @@ def mean_readings(
     for name in labels:
         is_allowed = cells.key(name) in map(cells.key, over)
         if not is_allowed and not _marks_repeats(table, name, ids, measured):
-            raise InputError(
-                f"{where} has IDs at several values of '{name}' "
-                f"({listing(table[name].dropna().unique())}), which are not repeats of one "
-                "reading. Give one of them as `date=` or as the flight's name. If they are to be "
-                f"averaged, say so with `average_over={name}`; if they are traits, with "
-                f"`column_names=trait={name}`."
-            )
+            raise _no_repeats(table, name, where)
     return averaged(table, ids, "readings")
+
+
+def _no_repeats(table: pd.DataFrame, label: str, where: str) -> InputError:
+    message = (
+        f"{where} has IDs at several values of '{label}' ({shown(table[label])}), which are not "
+        "repeats of one reading. Give one of them as `date=` or as the flight's name, or average "
+        f'them all the same with `average_over="{label}"`.'
+    )
+    if not (is_named_as_visit(table, label) or cells.holds_numbers(table[label])):
+        message += f' If they are traits, say so with `reading(column_names="trait={label}")`.'
+    return InputError(message)
 
 
 def _labels(table: pd.DataFrame, ids: pd.Series) -> list[str]:
@@ -117,7 +123,7 @@ def _shifts(levels: pd.Series, values: pd.Series, ids: pd.Series) -> bool:
     large = _LARGE_SHIFT * values.abs().mean()
     if ids.nunique() >= _ENOUGH_IDS:
         large = min(large, max(means.std(), large / 3))
-    if np.ptp(effects) <= large:
+    if np.ptp(effects) <= large or (values == means).all():
         return False
     explained = np.square(effects).sum() / np.square(values - means).sum()
     if explained > _EXPLAINED:
@@ -142,7 +148,7 @@ def by_trait(
             values = cells.typed(values.fillna("").astype(str), None, where)
         rest = rows.drop(columns=[trait, value])
         parts[name] = cells.with_columns(rest, {name: values})
-    return parts
+    return parts or None
 
 
 def _long_columns(

@@ -42,6 +42,7 @@ _STAGE_NAME = re.compile(
     rf"{_OF_SAMPLING}(?:stage|day|doy|das|dap|bbch|harvest|year|season)(?:lab)?"
 )
 _REPEAT_NAME = re.compile(r"(?:rep(?:eat|licate)?|leaf|plant|reading|(?:sub)?sample)?(?:no|nr|id)?")
+_NO_VISITS = 'If they are not visits to the field, say so with `reading(column_names="date=none")`.'
 
 
 class NotSampledError(InputError):
@@ -220,7 +221,7 @@ def _on_dates(
     if off:
         notice(
             "sampled_on_another_day",
-            f"{where}: rows from up to {off:.0f} days off {visit.labels[0]} are taken as its own.",
+            f"{where}: the rows of {shown(column[rows])} are taken for {visit.labels[0]}.",
             subject=where,
             days=off,
         )
@@ -319,20 +320,19 @@ def _holds_several_visits(column: pd.Series, ids: pd.Series | None) -> bool:
 def _several_visits(table: pd.DataFrame, column: str, visit: Visit, where: str) -> InputError:
     unmatched = f", and '{visit.labels[0]}' does not single one out" if visit.labels else ""
     return InputError(
-        f"{where} has rows of several values of '{column}' ({_shown(table[column])}){unmatched}. "
-        "Give one of them as `date=` or as the flight's name. If they are not visits to the "
-        "field, say so with `column_names=date=none`."
+        f"{where} has rows of several values of '{column}' ({shown(table[column])}){unmatched}. "
+        f"Give one of them as `date=` or as the flight's name. {_NO_VISITS}"
     )
 
 
 def not_sampled(table: pd.DataFrame, column: str, visit: Visit, where: str) -> NotSampledError:
     return NotSampledError(
-        f"{where} has no rows of {visit.labels[0]}: its '{column}' holds {_shown(table[column])}. "
-        "Give one of those as `date=`, if those samples are this flight's. If they are not visits "
-        "to the field, say so with `column_names=date=none`."
+        f"{where} has no rows of {visit.labels[0]}: its '{column}' holds {shown(table[column])}. "
+        f"Give one of those as `date=`, if those samples are this flight's. {_NO_VISITS}"
     )
 
 
-def _shown(column: pd.Series) -> str:
+def shown(column: pd.Series) -> str:
+    """A column's visits, as they were typed."""
     first = ~visit_labels(column).duplicated() & column.notna()
     return listing(column[first].astype(str).str.removesuffix(" 00:00:00"))
