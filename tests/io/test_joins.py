@@ -70,6 +70,7 @@ VISITS = [
     ("Probenahme", "12.06.2024", "10.07.2024", "july"),
     ("when", "6/13/2024", "7/10/2024", "flight_20240711"),
     ("Date", "June", "July", "2024-07-10"),
+    ("Monat", "Juni", "Juli", "july"),
     ("DAS", 30, 60, "60"),
     ("Tage", 30, 60, "60"),
     ("BBCH", 31, 65, "65"),
@@ -106,6 +107,13 @@ def test_a_sheet_of_samples_gives_only_the_flights_rows(cube):
         uavhsi.extract(cube, samples)
     with reading(column_names="date=none"):
         assert len(uavhsi.extract(cube, samples)) == 3
+
+
+@pytest.mark.parametrize("date", ["june", "2024-06-14"])
+@pytest.mark.parametrize("visits", [("2024-06-12", "2024-07-10"), ("June", "July")])
+def test_visits_are_found_under_any_name_though_no_id_repeats(visits, date):
+    lab = pd.DataFrame({"plot": [1, 2], "beprobt": visits, "SPAD": [30, 50]})
+    assert_array_equal(uavhsi.join_lab(PLOTS, lab, date=date)["SPAD"], [30, NAN, NAN])
 
 
 def test_dates_that_are_no_visits_cost_no_sample(cube):

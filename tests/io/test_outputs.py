@@ -38,6 +38,10 @@ COMMANDS = [
     "index cube.hdr --index R600/R550 --png -o out.tif",
     "plot-table model.uavhsi cube.hdr --plots plots.gpkg --mask none -o out.gpkg",
     "zonal map.tif --plots plots.gpkg --exclude panels.shp -o out.shp",
+    "plots --corners corners.csv --ranges 2 --rows 2 --size 2x2 --crs 32633 --no-picture"
+    " -o out.gpkg",
+    "zones map.tif --cell 4 --classes 2 --boundary plots.gpkg --no-picture -o out.shp",
+    "carry table.csv --like cube.hdr -o out.csv",
     "propose table.csv --count 3 -o out.csv",
     "combine 2*a --term a=model.uavhsi --target z -o out.uavhsi",
     "compare table.csv --target y --recipe plsr --validation kfold -o out",
@@ -57,6 +61,7 @@ def inputs(tmp_path_factory):
     np.savetxt(folder / "nm.txt", centres(24))
     bands[:30].assign(id=range(30), y=y[:30]).to_csv(folder / "table.csv", index=False)
     points([6, 9], [3, 8], id=[1, 2]).to_csv(folder / "points.csv", index=False)
+    points([1, 1, 9, 9], [1, 9, 9, 1]).to_csv(folder / "corners.csv", index=False)
     pd.DataFrame({"id": [1, 2], "N": [2.5, 3.5]}).to_excel(folder / "lab.xlsx", index=False)
 
     def squares(row):

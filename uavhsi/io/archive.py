@@ -31,7 +31,8 @@ def write_archive(path: Path, kind: str, version: int, content: dict[str, Any]) 
         def store(value: Any) -> Any:
             if isinstance(value, np.generic):
                 return value.item()
-            name, buffer = f"arrays/{len(archive.filelist)}.npy", io.BytesIO()
+            name = f"arrays/{len(archive.filelist)}.npy"
+            buffer = io.BytesIO()
             np.save(buffer, np.ascontiguousarray(value), allow_pickle=False)
             add(name, buffer.getvalue())
             return {"array": name}
@@ -48,10 +49,8 @@ def read_archive(
     try:
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(member.file_size for member in archive.filelist)
-            if (
-                unpacked > MAX_BYTES
-                or archive.getinfo(f"{kind}.json").file_size > MAX_DOCUMENT_BYTES
-            ):
+            document_bytes = archive.getinfo(f"{kind}.json").file_size
+            if unpacked > MAX_BYTES or document_bytes > MAX_DOCUMENT_BYTES:
                 raise ValueError(f"it unpacks to more than the limit for a {kind}")
             unread = set(archive.namelist())
 
@@ -62,7 +61,8 @@ def read_archive(
                 return _array(archive.read(entry["array"]))
 
             document = json.loads(archive.read(f"{kind}.json"), object_hook=load)
-            if document.pop("format") != f"uavhsi-{kind}" or (found := document.pop("version")) < 1:
+            found = document.pop("version")
+            if document.pop("format") != f"uavhsi-{kind}" or found < 1:
                 raise ValueError("its format is not stated")
     except (*_DAMAGE, ValueError, AttributeError) as error:
         raise fault(

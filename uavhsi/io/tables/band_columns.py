@@ -11,6 +11,11 @@ from uavhsi.arrays import Bools, Floats, Ints
 from uavhsi.wavelengths import PLAUSIBLE, number_in_name
 
 _LONGEST = 3_000  # nm; reflectance ends here, and a larger number in a name is something else
+_YEARS = (1950, 2100)
+#: A longer run of such numbers is a detector's range.
+_MOST_YEARS = 30
+#: Bands within so many nanometres are neighbours, and a leap is no camera's spacing.
+_NEIGHBOURS, _LEAP = 60, 900
 
 
 def numbered_columns(names: Sequence[object]) -> tuple[Ints, Floats]:
@@ -22,8 +27,8 @@ def numbered_columns(names: Sequence[object]) -> tuple[Ints, Floats]:
     ]
     if len(at):
         usual = Counter(spellings).most_common(1)[0][0]
-        first, *_, last = np.repeat(np.flatnonzero(np.array(spellings) == usual), 2)
-        at = at[first : last + 1]
+        alike = np.flatnonzero(np.array(spellings) == usual)
+        at = at[alike[0] : alike[-1] + 1]
     return at, found[at]
 
 
@@ -40,19 +45,20 @@ def _band_columns(names: tuple[object, ...]) -> tuple[Ints, Floats]:
     nano, micro = ((PLAUSIBLE[0] <= nm) & (nm <= _LONGEST) for nm in (found, 1e3 * found))
     if (micro & (found % 1 != 0)).sum() > max(nano.sum(), 1):
         return at[micro], np.round(1e3 * found[micro], 7)
-    at, found = at[nano], found[nano]
+    at = at[nano]
+    found = found[nano]
     bands = ~_years(at, found)
     return at[bands], found[bands]
 
 
 def _years(at: Ints, found: Floats) -> Bools:
     """Numbers like 2021 that do not continue a run of neighbouring bands."""
-    years = (found >= 1950) & (found <= 2100) & (found % 1 == 0)
-    steps = np.diff(found)
-    if len(steps):
-        near = np.abs(steps) <= max(
-            60, 3 * np.median(np.abs(steps[np.abs(steps) < 900]).tolist() or 0)
-        )
-        for run in np.split(np.arange(len(at)), np.flatnonzero(~near | (np.diff(at) > 1)) + 1):
-            years[run] &= years[run].all() and len(run) < 30
+    years = (found >= _YEARS[0]) & (found <= _YEARS[1]) & (found % 1 == 0)
+    steps = np.abs(np.diff(found))
+    if len(steps) == 0:
+        return years
+    usual = np.median(steps[steps < _LEAP].tolist() or 0)
+    breaks = (steps > max(_NEIGHBOURS, 3 * usual)) | (np.diff(at) > 1)
+    for run in np.split(np.arange(len(at)), np.flatnonzero(breaks) + 1):
+        years[run] &= years[run].all() and len(run) < _MOST_YEARS
     return years

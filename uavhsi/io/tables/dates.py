@@ -7,15 +7,30 @@ import numpy as np
 import pandas as pd
 
 from uavhsi.arrays import Floats
+from uavhsi.io.tables.cells import MISSING
 
-_MONTHS = "january february march april may june july august september october november december"
+#: Each month in English, and as German, French, Spanish, Italian, Portuguese and Dutch differ.
+_MONTHS = [
+    "january januar jänner janvier enero gennaio janeiro januari",
+    "february februar février febrero febbraio fevereiro februari",
+    "march märz mars marzo março maart",
+    "april avril abril aprile",
+    "may mai mayo maggio maio mei",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "august août agosto augustus",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro okt",
+    "november novembre noviembre novembro",
+    "december dezember décembre diciembre dicembre dezembro dez",
+]
 _YEAR = r"(?:19|20)\d\d"
 _YEAR_FIRST = re.compile(
     rf"(?<!\d)({_YEAR})(?:[-/._年](\d\d?)[-/._月](\d\d?)|(\d\d)(\d\d))(?![\d])"
 )
 _YEAR_LAST = re.compile(rf"(?<![\d.])(\d\d?)([-/.])(\d\d?)\2({_YEAR}|\d\d)(?![\d.])")
 _MONTH_IN_WORDS = re.compile(
-    rf"(?:(\d\d?)\w{{0,2}}[-. ]+([a-z]+)|([a-z]+)[-. ]+(\d\d?)\w{{0,2}})[-., ]+({_YEAR}|\d\d)\b"
+    rf"(?:(\d\d?)\w{{0,2}}[-. ]+([^\W\d]+)|([^\W\d]+)[-. ]+(\d\d?)\w{{0,2}})[-., ]+({_YEAR}|\d\d)\b"
 )
 #: A spreadsheet counts days from here, and shows the count if a cell has lost its format.
 _SERIAL_ZERO = datetime.date(1899, 12, 30).toordinal()
@@ -23,10 +38,13 @@ _SERIALS = (36_526, 73_050)  # this century
 
 
 def as_month(text: object) -> int | None:
-    """The number of the month that a word such as ``June`` or ``Jun`` names."""
+    """The number of the month that a word such as ``June``, ``Jun``, ``Juni`` or ``6月`` names."""
     word = str(text).strip().casefold()
-    months = enumerate(_MONTHS.split(), 1)
-    return next((n for n, name in months if len(word) >= 3 and name.startswith(word)), None)
+    for number, spellings in enumerate(_MONTHS, 1):
+        english, *others = spellings.split()
+        if word in (*others, f"{number}月") or (len(word) >= 3 and english.startswith(word)):
+            return number
+    return None
 
 
 def as_day(text: object, month_first: bool = False) -> datetime.date | None:
@@ -62,12 +80,15 @@ def day_numbers(column: pd.Series) -> list[Floats]:
     if _holds_serial_days(column):
         return [np.floor(column.to_numpy(float, na_value=np.nan)) + _SERIAL_ZERO]
     texts = column.dropna().astype(str).str.removesuffix(".0")
+    texts = texts[~texts.isin([text for text in texts.unique() if text.lower() in MISSING])]
     distinct = texts.unique()
     readings: list[Floats] = []
     for month_first in (False, True):
-        if len(distinct) == 0 or not all(as_day(text, month_first) for text in distinct):
+        if len(distinct) == 0 or as_day(distinct[0], month_first) is None:
             continue
         days = {text: as_day(text, month_first) for text in distinct}
+        if not all(days.values()):
+            continue
         numbers = texts.map(days).map(datetime.date.toordinal).reindex(column.index)
         if not readings or not np.array_equal(readings[0], numbers, equal_nan=True):
             readings.append(numbers.to_numpy(float))

@@ -22,6 +22,10 @@ def _numbers_in(line: str) -> list[bool]:
     return [bool(_IS_NUMBER(word)) for word in words if word]
 
 
+def _no_numbers(name: str) -> InputError:
+    return InputError(f"{name} holds no rows of numbers. Check that it is the right file.")
+
+
 def _lines_of_numbers(lines: list[str], name: str) -> tuple[list[int], str]:
     """The lines of the table, and their separator."""
     kinds = [_numbers_in(line) for line in lines]
@@ -30,7 +34,7 @@ def _lines_of_numbers(lines: list[str], name: str) -> tuple[list[int], str]:
     lone = [at for at, kind in enumerate(kinds) if kind == [True]]
     found = max(found, lone, key=len)
     if not found:
-        raise InputError(f"{name} holds no rows of numbers. Check that it is the right file.")
+        raise _no_numbers(name)
     separator = layout.find_separator([lines[at] for at in found[-HEAD_LINES:]])
     widths = [len(row) for row in layout.split_rows([lines[at] for at in found], separator)[0]]
     usual = mode(widths)
@@ -52,6 +56,8 @@ def rows_of_numbers(text: str, name: str) -> pd.DataFrame:
             lines=len(notes),
         )
     table = parse_table("\n".join(lines[at] for at in numeric), name, separator, header=False)
+    if table.empty:
+        raise _no_numbers(name)
     for above in reversed(lines[max(0, numeric[0] - 2) : numeric[0]]):
         names = layout.split_rows([above], separator)[0][0]
         names = [cells.unescaped(cell) for cell in names[: table.shape[1]]]

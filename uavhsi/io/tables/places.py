@@ -57,8 +57,13 @@ class _Placing(NamedTuple):
     placed: Array
 
 
-def read_places(source: Table, grid: Grid, raster: str, crs: object = None) -> Places:
-    """The points or polygons of a table, once at least one of them is known to lie on the grid."""
+def read_places(source: Table, grid: Grid, raster: str, crs: object = ...) -> Places:
+    """The points or polygons of a table, once at least one of them is known to lie on the grid.
+
+    A caller whose user cannot state a CRS leaves `crs` out, and no message then advises it.
+    """
+    remedy = "and their CRS" if crs is ... else "or give the right CRS with `crs=`"
+    crs = None if crs is ... else crs
     name = table_name(source)
     table = read_table(source).reset_index(drop=True)
     if grid.crs is None:
@@ -82,7 +87,7 @@ def read_places(source: Table, grid: Grid, raster: str, crs: object = None) -> P
             subject=name,
         )
     if not _lands(best.placed, grid):
-        raise _misplaced(name, best, grid, raster, target)
+        raise InputError(_misplaced(name, best, grid, raster, target, remedy))
     doubt = _datum_error(best, target)
     if is_typed and are_rounded_degrees(best.shapes):
         doubt = float(np.hypot(doubt, rounding_error(best.shapes)))
@@ -271,17 +276,19 @@ def _lands(shapes: Array, grid: Grid) -> bool:
         return bool(shapely.intersects(shapes[finite], outline).any())
 
 
-def _misplaced(name: str, placing: _Placing, grid: Grid, raster: str, target: CRS) -> InputError:
+def _misplaced(
+    name: str, placing: _Placing, grid: Grid, raster: str, target: CRS, remedy: str
+) -> str:
     swapped = shapely.transform(placing.shapes, lambda xy: xy[:, ::-1])
     if _lands(reprojected(swapped, placing.crs, target), grid):
-        return InputError(
+        return (
             f"Nothing in {name} lies on {raster}, but it would with its two coordinates swapped. "
             "Swap the columns: x is easting or longitude, and y is northing or latitude."
         )
     x, y = shapely.get_coordinates(placing.shapes)[0]
     xs, ys = grid.corners()
-    return InputError(
+    return (
         f"Everything in {name} lies outside {raster}. It starts at {x:.9g}, {y:.9g} "
         f"({placing.crs.name}), and the raster spans x {xs.min():.9g} to {xs.max():.9g}, y "
-        f"{ys.min():.9g} to {ys.max():.9g}. Check the files, or give the right CRS with `crs=`."
+        f"{ys.min():.9g} to {ys.max():.9g}. Check the files, {remedy}."
     )

@@ -20,9 +20,9 @@ from uavhsi.io.tables.visits import (
     visit_labels,
 )
 
-#: A label shifts readings if it moves them by this share of their mean, ...
-_LARGE_SHIFT = 0.15
-#: ... or by the standard deviation between IDs, where there are enough of them to know that.
+#: A label shifts readings if it moves them by the larger share of their mean. With enough IDs, the
+#: smaller share will do, if that is more than the standard deviation between the IDs.
+_LARGE_SHIFT, _SMALL_SHIFT = 0.15, 0.05
 _ENOUGH_IDS = 8
 #: The shift must be no chance: by an F test, or in a tiny table by its share of the variance.
 _CHANCE, _EXPLAINED = 0.001, 0.9
@@ -114,15 +114,17 @@ def _shifts(levels: pd.Series, values: pd.Series, ids: pd.Series) -> bool:
 
     known = levels.notna() & values.notna()
     known &= levels[known].groupby(ids[known]).transform("nunique").reindex(known.index) > 1
-    levels, values, ids = levels[known], values[known], ids[known]
+    levels = levels[known]
+    values = values[known]
+    ids = ids[known]
     freedom = len(values) - ids.nunique() - (levels.nunique() - 1)
     if freedom < 1:  # every row has its own label, such as a bag's number
         return False
     means = values.groupby(ids).transform("mean")
     effects = (values - means).groupby(levels).transform("mean")
-    large = _LARGE_SHIFT * values.abs().mean()
-    if ids.nunique() >= _ENOUGH_IDS:
-        large = min(large, max(means.std(), large / 3))
+    size = values.abs().mean()
+    between = means.std() if ids.nunique() >= _ENOUGH_IDS else np.inf
+    large = np.clip(between, _SMALL_SHIFT * size, _LARGE_SHIFT * size)
     if np.ptp(effects) <= large or (values == means).all():
         return False
     explained = np.square(effects).sum() / np.square(values - means).sum()

@@ -13,7 +13,7 @@ from uavhsi.findings import notice
 from uavhsi.io.levels import BRIGHTEST, brightness, scale_factor, typical_brightness
 from uavhsi.io.tables import cells
 from uavhsi.io.tables.band_columns import band_columns, numbered_columns
-from uavhsi.io.tables.ids import comparable, shared_id
+from uavhsi.io.tables.ids import comparable, matching_columns
 from uavhsi.io.tables.measurements import SMALLEST_CODE, measurements, without_band_codes
 from uavhsi.io.tables.reading import Table, read_table, table_name
 from uavhsi.io.tables.wavelength_lists import Wavelengths, read_wavelengths
@@ -185,7 +185,13 @@ def read_spectra(
 
 def paired(first: Spectra, second: Spectra) -> Spectra:
     """The second date's spectra in the order of the first's samples, by their IDs."""
-    left, right = shared_id(first.fields, second.fields, (first.name, second.name), None)
+    columns = matching_columns(first.fields, second.fields)
+    if columns is None:
+        raise InputError(
+            f"{first.name} and {second.name} share no IDs, so their rows cannot be paired. Give "
+            "both a column 'id'."
+        )
+    left, right = columns
     wanted, offered = comparable(first.fields[left], second.fields[right])
     if offered.duplicated().any():
         raise InputError(

@@ -44,7 +44,7 @@ def read_vectors(path: Path, layer: str | None) -> pd.DataFrame:
     companions = shapefile_parts(path)
     record_read(*companions)
     try:
-        options = {"force_2d": True, "encoding": _code_page(companions)}
+        options = {"force_2d": True, "encoding": _code_page(path, companions)}
         names = _chosen_layers(path, layer, is_kml)
         parts = [geopandas.read_file(gdal_name(path), layer=name, **options) for name in names]
         frame = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
@@ -73,8 +73,10 @@ def _chosen_layers(path: Path, layer: str | None, is_kml: bool) -> list[str]:
     return names
 
 
-def _code_page(companions: list[Path]) -> str | None:
+def _code_page(path: Path, companions: list[Path]) -> str | None:
     """The encoding of a shapefile's fields, where the shapefile does not state it."""
+    if path.suffix.lower() == ".zip":
+        return STATED.get().encoding
     files = {file.suffix.lower(): file for file in companions}
     if ".dbf" not in files or ".cpg" in files:
         return None

@@ -33,9 +33,11 @@ SHEET = "sheet"
 
 # The contents tell a visit from other columns only where IDs repeat or the flight's label appears.
 # Elsewhere, only its name tells the date of sampling from that of sowing, or cuts from leaves.
-_OF_SAMPLING = r"(?:sampl(?:e|ing)|measure(?:ment)?|obs(?:ervation)?|growth|flight|采样)?"
+_OF_SAMPLING = (
+    r"(?:sampl(?:e|ing)|measure(?:ment)?|obs(?:ervation)?|collection|growth|flight|采样)?"
+)
 _DATE_NAME = re.compile(
-    rf"{_OF_SAMPLING}(?:date|datum|fecha|дата|日期|timestamp|visit|campaign)(?:lab)?"
+    rf"{_OF_SAMPLING}(?:date|datum|fecha|дата|日期|timestamp|visit|campaign)(?:sampled|measured|lab)?"
 )
 #: These may also be traits, such as the stage that each plot has reached.
 _STAGE_NAME = re.compile(
@@ -157,7 +159,7 @@ def _matching(
 ) -> Bools | None:
     """The visit's rows by this column, if it can be compared with the visit's labels.
 
-    A column that is not `likely` to be one of visits must hold one of the flights' very labels.
+    A column that is not `likely` to be one of visits must meet one of the flights.
     """
     days = day_numbers(column)
     if days:
@@ -170,7 +172,7 @@ def _matching(
         return rows
     months = keys.dropna().map(as_month)
     wanted = {_month_of(label) for label in visit.labels} - {None}
-    if likely and wanted and months.notna().all():
+    if wanted and months.notna().all() and (likely or months.isin(wanted).any()):
         return months.reindex(column.index).isin(wanted).to_numpy()
     years = {str(day.year) for day in map(as_day, visit.labels) if day}
     if likely and keys.isin(years).any() and keys.nunique() > 1:
@@ -198,9 +200,10 @@ def _on_dates(
     as_typed = cells.labels(column).isin([label.strip().casefold() for label in visit.labels])
     if len(readings) > 1 and as_typed.any():
         return as_typed.to_numpy()
-    wanted, others = _days_of(visit.labels), _days_of(visit.others)
+    wanted = _days_of(visit.labels)
+    others = _days_of(visit.others)
     months = {as_month(label) for label in visit.labels} - {None}
-    if not likely and not any(_are_campaigns(days, [*wanted, *others]) for days in readings):
+    if not likely and not any(_are_campaigns(days, visit) for days in readings):
         return None
     if wanted:
         choices = [_near(days, wanted, others, ids) for days in readings]
@@ -235,11 +238,12 @@ def _campaigns(days: Floats) -> Floats:
     return np.where(np.isfinite(days), starts[np.searchsorted(starts, days, "right") - 1], np.nan)
 
 
-def _are_campaigns(days: Floats, flights: list[int]) -> bool:
-    """Whether dates fall on a flight's day and in short runs, as dates of heading would not."""
-    return bool(
-        np.isin(days, flights).any() and np.nanmax(days - _campaigns(days)) < _LONGEST_PAUSE
-    )
+def _are_campaigns(days: Floats, visit: Visit) -> bool:
+    """Whether dates meet a flight, as those of sowing do not, in short runs, unlike heading."""
+    labels = [*visit.labels, *visit.others]
+    is_near = np.abs(days[:, None] - _days_of(labels)) <= MOST_DAYS_OFF
+    meets = is_near.any() or _in_months(days, set(map(as_month, labels))).any()
+    return bool(meets and np.nanmax(days - _campaigns(days)) < _LONGEST_PAUSE)
 
 
 def _near(days: Floats, wanted: list[int], others: list[int], ids: pd.Series | None) -> Bools:
@@ -272,7 +276,7 @@ def rows_of_visit(
             check_one_visit(table, ids, visit, where)
         return table, None
     column, rows = found
-    undated = table[column].isna().to_numpy()
+    undated = visit_labels(table[column]).isna().to_numpy()
     if (rows | undated).all():
         rows = rows | undated
     elif undated.any():
