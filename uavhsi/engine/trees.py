@@ -156,7 +156,7 @@ def _tops(roots: Ints, left: Ints, right: Ints, cover: Floats) -> tuple[Ints, In
             node = heapq.heappop(waiting)[1]
             if left[node] >= 0:
                 chosen[node] = True
-                taken = taken + 1
+                taken += 1
                 for child in (left[node], right[node]):
                     heapq.heappush(waiting, (-cover[child], child))
         stack = [(root, -1)]
@@ -171,10 +171,10 @@ def _tops(roots: Ints, left: Ints, right: Ints, cover: Floats) -> tuple[Ints, In
                 count += 1
             else:
                 exits[ends] = node
-                ends = ends + 1
+                ends += 1
         while count % 4:
             splits[count, 0] = -1
-            count = count + 1
+            count += 1
         starts[tree + 1, 0] = count
         starts[tree + 1, 1] = ends
     return splits[:count], exits[:ends], starts
