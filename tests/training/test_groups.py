@@ -104,6 +104,19 @@ def test_clean_trials_do_not_collapse(seed):
             assert load_samples(table.sort_values("y"), "y").grouping == ""
 
 
+def test_treatments_with_spectra_far_apart_are_no_groups():
+    x, y = smooth_spectra(60, 30)
+    level = np.arange(60) % 4
+    apart = 0.05 * x + 0.1 * level[:, None] + 0.1
+    tables = [
+        apart.assign(y=np.array([0, 50, 120, 200])[level], treatment=[f"N{n}" for n in level]),
+        apart.assign(y=level + 1),
+        apart.assign(y=np.array([1.3, 2.1, 2.4, 3.9])[level], plot=range(60)),
+        apart.assign(y=y, code=level),
+    ]
+    assert [load_samples(table, "y").grouping for table in tables] == [""] * 4
+
+
 def test_public_tables_keep_their_own_groups(data):
     expected = {
         ("spectra/lesquerella_biomass", "dry_weight"): 114,

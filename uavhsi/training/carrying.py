@@ -102,7 +102,7 @@ def carried_table(spectra: Spectra, bands: Bands | Spectra) -> Spectra:
     own = spectra.wavelengths
     nearest = np.abs(own - bands.wavelengths[:, None]).argmin(axis=1)
     kept = _reachable(own, bands)
-    if kept.sum() < _FEWEST_BANDS:
+    if kept.sum() < min(_FEWEST_BANDS, len(own)):
         raise WavelengthError(
             f"{spectra.name} covers {describe_bands(own)}, and so cannot give the bands of "
             f"{bands.name} ({describe_bands(bands.wavelengths)}). Train on that camera's samples."

@@ -19,7 +19,7 @@ from uavhsi.io.tables import cells
 from uavhsi.io.tables.places import coordinate_columns
 from uavhsi.io.tables.spectra_tables import Spectra
 from uavhsi.training.clusters import Cloud, linked
-from uavhsi.training.identity import FEWEST_IDS, codes_of, is_named_id, label_columns
+from uavhsi.training.identity import FEWEST_IDS, codes_of, is_named_id, is_named_plot, label_columns
 
 #: Fewer cells than this may be treatments or sites, unless their rows are plainly repeats.
 _MANY_CELLS = 8
@@ -27,6 +27,12 @@ _MANY_CELLS = 8
 _VERY_MANY_CELLS = 15
 #: and this share of their rows is nearer to one another than to any other row.
 _ALIKE = 0.75
+#: Equal targets count as copies if at most this share of the rows has a value of its own, and their
+#: spectra lie within this share of the distance between those of neighbouring values.
+_MOST_DISTINCT = 0.8
+_COPY_DISTANCE = 0.6
+#: Runs of equal targets count if they are so many times more common than chance makes them.
+_BEYOND_CHANCE = 3
 #: The share of repeats that must agree in the target. A few may be mistyped.
 _AGREEING = 0.9
 _METRES_PER_DEGREE = 111_320
@@ -144,22 +150,40 @@ def _standard_scores(spectra: Spectra) -> Floats:
 
 def _repeats(spectra: Spectra, columns: dict[str, Ints], y: Floats, cloud: Cloud) -> Iterator[Clue]:
     """What the targets and the spectra show, with a column's name where one explains it."""
+    are_treatments = _are_treatments(spectra, y)
+
+    def are_repeats(codes: Ints) -> bool:
+        """Whether cells that each have one target are plots. Few must be tight to be told so."""
+        return _count(codes) >= _MANY_CELLS or (not are_treatments and cloud.is_tight(codes))
+
     explained = False
     for name, codes in sorted(columns.items(), key=lambda item: -_count(item[1])):
-        shares_target = _shares_target(codes, y) and not _restates(spectra, name, y)
-        if shares_target and (_count(codes) >= _MANY_CELLS or cloud.is_tight(codes)):
+        if _shares_target(codes, y) and not _restates(spectra, name, y) and are_repeats(codes):
             explained = True
             yield Clue(str(name), codes, 2)
-        elif _are_plots(codes, cloud) or (is_named_id(name) and cloud.is_tight(codes)):
+        elif _are_plots(codes, cloud) or (is_named_plot(name) and cloud.is_tight(codes)):
             yield Clue(str(name), codes, 2)
-    if not explained:
+    if not explained and not are_treatments:
         yield from _equal_targets(y, cloud)
     _, equal = np.unique(spectra.values, axis=0, return_inverse=True)
     yield Clue("equal spectra", group_codes(equal, len(y)), 2)
     for codes in cloud.clusters():
-        if _is_fine(codes) or _shares_target(codes, y):
+        if _is_fine(codes) or (_shares_target(codes, y) and are_repeats(codes)):
             yield Clue("nearly equal spectra", codes, 2)
             break
+
+
+def _are_treatments(spectra: Spectra, y: Floats) -> bool:
+    """Whether the target's few values were set, as rates of fertiliser are, and not measured.
+
+    They then have even steps or are round, or else every row is a plot of its own.
+    """
+    values = np.unique(y)
+    if len(values) >= _MANY_CELLS:
+        return False
+    plots = [column for name, column in spectra.fields.items() if is_named_plot(name)]
+    is_even = np.allclose(np.diff(values, 2), 0) and (len(values) > 2 or not (values % 1).any())
+    return bool(is_even or not (values % 5).any() or any(column.is_unique for column in plots))
 
 
 def _is_fine(codes: Ints) -> bool:
@@ -196,15 +220,17 @@ def _restates(spectra: Spectra, name: str, y: Floats) -> bool:
 def _equal_targets(y: Floats, cloud: Cloud) -> Iterator[Clue]:
     """Rows that share a target, unless rounding would make as many share one."""
     values, codes = np.unique(y, return_inverse=True)
-    changes = np.diff(y)[np.diff(y) != 0]
-    shares = np.bincount(codes) / len(y)
-    by_chance = len(y) * float(shares @ shares)
-    in_runs = len(y) - 1 - len(changes)
-    is_sorted = not 0.2 < np.mean(changes > 0) < 0.8
     if len(values) == len(y):
         return
-    if len(changes) >= _MANY_CELLS and not is_sorted and in_runs > max(3 * by_chance, len(y) / 4):
-        yield Clue("repeated targets", np.r_[0, np.cumsum(np.diff(y) != 0)])
+    steps = np.diff(y)
+    changes = steps[steps != 0]
+    shares = np.bincount(codes) / len(y)
+    by_chance = len(y) * float(shares @ shares)
+    has_runs = np.sum(steps == 0) > max(_BEYOND_CHANCE * by_chance, len(y) / 4)
+    # A table that is sorted by a rounded target has runs too, but nearly all its steps go one way.
+    is_sorted = abs(np.sign(changes).mean()) > 0.6
+    if has_runs and not is_sorted and len(changes) >= _MANY_CELLS:
+        yield Clue("repeated targets", np.r_[0, np.cumsum(steps != 0)])
     elif cloud.is_tight(codes) or _are_copied(values, codes, cloud):
         yield Clue("repeated targets", group_codes(codes, len(y)), 2)
 
@@ -215,15 +241,15 @@ def _are_copied(values: Floats, codes: Ints, cloud: Cloud) -> bool:
     Rounded values fill the steps of their scale, and rows with equal ones are hardly more alike
     than rows one step apart. Copies leave most steps empty, and their rows are more alike.
     """
-    if len(values) < _MANY_CELLS or len(values) > 0.8 * len(codes):
+    if len(values) < _MANY_CELLS or len(values) > _MOST_DISTINCT * len(codes):
         return False
     steps = np.diff(values)
-    if np.mean(steps < 1.5 * steps.min()) > 0.5:
+    if np.median(steps) < 1.5 * steps.min():  # most neighbouring values are one step apart
         return False
     order = np.argsort(codes, kind="stable")
     distances = cloud.distances(order[:-1], order[1:])
     equal = np.diff(codes[order]) == 0
-    return bool(np.median(distances[equal]) < 0.6 * np.median(distances[~equal]))
+    return bool(np.median(distances[equal]) < _COPY_DISTANCE * np.median(distances[~equal]))
 
 
 def _is_revisited(codes: Ints, repeats: Ints, season: Ints) -> bool:

@@ -27,6 +27,11 @@ def is_named_id(name: object) -> bool:
     return bool(_SAMPLE_ID.fullmatch(cells.key(name)))
 
 
+def is_named_plot(name: object) -> bool:
+    """Whether it says that each value is a plot or a tree, and so no treatment and no repeat."""
+    return is_named_id(name) and cells.key(name).startswith(("plot", "tree", "crown"))
+
+
 def codes_of(spectra: Spectra, columns: list[str]) -> Ints:
     """Rows that agree in all the columns share a code. A row with an empty cell has its own."""
     labels = pd.DataFrame(
@@ -64,9 +69,9 @@ def id_column(spectra: Spectra, target: str = "") -> str | None:
             if np.sum(steps == 1) < 0.9 * len(steps):  # numbers that count things follow on
                 continue
         whole = len(column) > len(spectra.fields) / 2
-        if whole and count >= min(FEWEST_IDS, len(spectra.fields)):
+        if whole and count >= np.sqrt(len(spectra.fields)):
             counts[name] = count
-    # Free text, such as notes, may tell a few more rows apart than the ID that repeats by date.
+    # Free text, such as notes, may tell a few more rows apart than an ID that repeats by date.
     most = max(counts.values(), default=0)
     named = [name for name in counts if is_named_id(name) and counts[name] >= most / 2]
     return max(named or counts, key=lambda name: counts[name], default=None)
