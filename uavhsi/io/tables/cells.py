@@ -63,9 +63,14 @@ def is_identifier(name: object) -> bool:
     return bool(_IDENTIFIER.fullmatch(str(name).strip()))
 
 
+def _stripped(text: pd.Series) -> pd.Series:
+    is_ascii = "".join(text.dropna().tolist()).isascii()  # far quicker than to translate
+    return (text if is_ascii else text.str.translate(_AS_ASCII)).str.strip()
+
+
 def _plain(cells: pd.Series) -> pd.Series:
     """The cells that hold something, without the spaces or apostrophes that group digits."""
-    text = cells.dropna().astype(str).str.translate(_AS_ASCII).str.strip()
+    text = _stripped(cells.dropna().astype(str))
     text = text[~text.str.lower().isin(MISSING)]
     return text.str.replace(r"(?<=\d)[\s'’](?=\d{3}(?!\d))", "", regex=True)
 
@@ -153,7 +158,7 @@ def numbers(table: pd.DataFrame, column: str, where: str) -> Floats:
 
 def labels(cells: pd.Series) -> pd.Series:
     """IDs as they are compared: ``A1`` is `` a1``, and 7 is ``7.0``. Empty ones are NaN."""
-    text = cells.astype("string").str.translate(_AS_ASCII).str.strip().str.casefold()
+    text = _stripped(cells.astype("string")).str.casefold()
     if pd.api.types.is_float_dtype(cells):
         text = text.str.removesuffix(".0")
     return text.where(text != "")
@@ -163,8 +168,9 @@ def holds_numbers(cells: pd.Series) -> bool:
     """Whether a column is one of numbers, though a few of its cells may hold text."""
     if cells.dtype.kind in "fiu":
         return True
-    text = _plain(cells)
-    return not is_identifier(cells.name) and text.str.fullmatch(r"[-+]?\d*[.,]?\d+").mean() > 0.5
+    if is_identifier(cells.name):
+        return False
+    return _plain(cells).str.fullmatch(r"[-+]?\d*[.,]?\d+").mean() > 0.5
 
 
 def with_columns(table: pd.DataFrame, added: dict[str, Any]) -> pd.DataFrame:

@@ -26,8 +26,8 @@ def id_column(table: pd.DataFrame, name: str | None, where: str) -> str:
 
 def row_ids(table: pd.DataFrame) -> pd.Series | None:
     """What tells a table's samples apart, if any column is called like an ID."""
-    ids = [cells.labels(table[name]) for name in table.columns if cells.is_identifier(name)]
-    return max(ids, key=pd.Series.nunique, default=None)
+    ids = [table[name] for name in table.columns if cells.is_identifier(name)]
+    return cells.labels(max(ids, key=pd.Series.nunique)) if ids else None
 
 
 def comparable(first: pd.Series, second: pd.Series) -> tuple[pd.Series, pd.Series]:

@@ -101,7 +101,8 @@ def samples_of_visit(samples: Table, visit: Visit) -> pd.DataFrame:
     """The rows of a visit, in a table of samples that holds its own results."""
     name = table_name(samples)
     table = read_table(samples).reset_index(drop=True)
-    rows, column = visits.rows_of_visit(table, row_ids(table), visit, name)
+    ids = row_ids(table) if visit.labels else None
+    rows, column = visits.rows_of_visit(table, ids, visit, name)
     if column is not None and len(rows) == 0:
         raise visits.not_sampled(table, column, visit, name)
     rows = rows.copy(deep=False)

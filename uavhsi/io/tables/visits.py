@@ -136,7 +136,7 @@ def find_visit(
         columns = named
     dividing = [name for name in columns if name == SHEET or _may_count_visits(table[name], ids)]
     # Dates are surer than words, and words than numbers, which may equal a label by chance.
-    columns.sort(key=lambda name: (not day_numbers(table[name]), cells.holds_numbers(table[name])))
+    columns.sort(key=lambda name: (not day_numbers(table[name]), table[name].dtype.kind in "fi"))
     columns.sort(key=lambda name: name not in named)
     for name in columns:
         rows = _matching(table[name], ids, visit, name in named or name in dividing, where)
@@ -170,10 +170,10 @@ def _matching(
     rows = keys.isin(map(cells.key, visit.labels)).to_numpy()
     if rows.any() or keys.isin(map(cells.key, visit.others)).any():
         return rows
-    months = keys.dropna().map(as_month)
     wanted = {_month_of(label) for label in visit.labels} - {None}
-    if wanted and months.notna().all() and (likely or months.isin(wanted).any()):
-        return months.reindex(column.index).isin(wanted).to_numpy()
+    if wanted and all(map(as_month, keys.dropna())):
+        rows = keys.map(as_month).isin(wanted).to_numpy()
+        return rows if likely or rows.any() else None
     years = {str(day.year) for day in map(as_day, visit.labels) if day}
     if likely and keys.isin(years).any() and keys.nunique() > 1:
         return keys.isin(years).to_numpy()
