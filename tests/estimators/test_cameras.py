@@ -111,3 +111,11 @@ def test_nothing_is_interpolated_between_a_cameras_bands():
     assert_allclose(program(leaf(restated)[None])[0], leaf(restated))
     with pytest.raises(uavhsi.WavelengthError, match="668, 717, 842"):
         bind(steps, "The model", Match(RED_EDGE, np.r_[475, MAVIC], "the cube"))
+
+
+def test_the_usual_diagnostics_describe_a_multispectral_table():
+    values = leaf(MAVIC) * np.random.default_rng(0).uniform(0.5, 1.5, (20, 4))
+    table = pd.DataFrame(values, columns=["560", "650", "730", "860"]).assign(y=values[:, 1])
+    found = uavhsi.compare_preprocessing(table, "y", group="none").set_index("transform")
+    assert found.loc["sg(19)", "at"] == "650"
+    assert found.loc["sg(19)", "max_abs_r"] == pytest.approx(1)

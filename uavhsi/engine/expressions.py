@@ -52,7 +52,7 @@ _BAND = re.compile(r"[Rr](\d{3,5}(?:_\d+)?)")
 #: Colours can stand for bands. A multispectral camera answers each with its own band.
 _COLOURS = {"blue": "R470", "green": "R550", "red": "R670", "rededge": "R720", "nir": "R800"}
 _SETS = ("all", "wheat", "wetland")
-_SPELLINGS = {
+_SPELLINGS: dict[str, Any] = {
     r"\b([Rr]\d+)\.(\d+)": r"\1_\2",  # R708.04 is no Python name
     r"\^": "**",
     r"&+|(?i:\band\b)": " and ",
@@ -70,7 +70,7 @@ def parse(text: str, longest: int = MAX_LENGTH) -> ast.expr:
         raise RecipeError(f"An expression is longer than the limit of {longest:,} characters.")
     spelt = text
     for pattern, replacement in _SPELLINGS.items():
-        spelt = re.sub(pattern, replacement, spelt)  # type: ignore[call-overload]
+        spelt = re.sub(pattern, replacement, spelt)
     try:
         return _checked(ast.parse(spelt.strip(), mode="eval").body, 0)
     except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError) as error:
@@ -264,13 +264,9 @@ def _name_and_formula(text: str) -> tuple[str, str]:
 
 def _note_own_bands(wanted: Floats, available: Floats, has: str) -> None:
     used = available[own_bands(available, wanted)]
-    swaps = [
-        f"{band_name(own)} for {band_name(stated)}"
-        for own, stated in zip(used, wanted)
-        if abs(own - stated) > SAME_BAND
-    ]
-    if swaps:
-        text = f"Indices use the bands that {has} has: {listing(swaps)} (nm)."
+    if np.abs(used - wanted).max() > SAME_BAND:
+        bands = listing(map(band_name, np.unique(used)), 12)
+        text = f"Indices are computed from the nearest bands of {has}: {bands} nm."
         notice("own_bands", text, subject=has)
 
 

@@ -89,7 +89,8 @@ class Features:
 
 @lru_cache(maxsize=1024)
 def _sources(name: str) -> Floats:
-    if (centre := number_in_name(name)) > 0:
+    centre = number_in_name(name)
+    if centre > 0:
         return np.array([centre])
     try:
         return Formulas.of([name]).wavelengths

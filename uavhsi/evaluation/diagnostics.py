@@ -9,11 +9,13 @@ from scipy import stats
 
 from uavhsi.arrays import Floats
 from uavhsi.engine.multispectral import is_multispectral
-from uavhsi.errors import InputError
+from uavhsi.errors import InputError, each_notice_once
 from uavhsi.estimators.regressors.linear import PLSR
 from uavhsi.estimators.regressors.regressor import standardising
 from uavhsi.estimators.selectors.ranking import independent_samples, pearson
 from uavhsi.estimators.step import Rows
+from uavhsi.estimators.transforms.spectral import SavitzkyGolay
+from uavhsi.findings import notice
 from uavhsi.io.tables import cells
 from uavhsi.io.tables.reading import Table, read_table, table_name
 from uavhsi.training.pipelines import fit_steps, steps_of
@@ -22,14 +24,18 @@ from uavhsi.training.samples import load_samples
 
 #: The apple study's candidates.
 PREPROCESSING = ("raw", "sg(19)", "sg(19)+msc", "sg(19)+reciprocal", "sg(19)+fd")
-#: What stands in for them where there is no spectrum to smooth.
-_MULTISPECTRAL_PREPROCESSING = ("raw", "absorbance", "snv")
 #: A component this much smaller than the first is rounding error.
 _NEGLIGIBLE = 1e-8
 
 
 def transformed(rows: Rows, transform: str) -> Rows:
-    for step in fit_steps(steps_of(recipe(transform)), rows):
+    steps = steps_of(recipe(transform))
+    smooths = isinstance(steps[0], SavitzkyGolay) and steps[0].deriv == 0
+    if smooths and is_multispectral(rows.features.wavelengths):
+        # The usual transforms begin with smoothing, and should describe any table.
+        notice("not_smoothed", "The bands are too far apart to smooth, so sg is skipped.")
+        steps = steps[1:]
+    for step in fit_steps(steps, rows):
         rows = rows.through(step)
     return rows.columns(np.flatnonzero(np.isfinite(rows.x).all(axis=0)))
 
@@ -84,7 +90,7 @@ def compare_preprocessing(
     table, target, group
         As in `band_correlations`.
     transforms : list of str
-        Recipes without a model. The default ones suit the table's bands.
+        Recipes without a model. Smoothing is skipped on a multispectral camera's bands.
     p : float
         The level at which a band counts as significant.
     seed : int
@@ -103,11 +109,10 @@ def compare_preprocessing(
     ['raw', 'snv']
     """
     samples = load_samples(table, target, group)
-    if tuple(transforms) == PREPROCESSING and is_multispectral(samples.dates[0]):
-        transforms = _MULTISPECTRAL_PREPROCESSING
     found = []
-    for transform in transforms:
-        rows = transformed(samples.rows, transform)
+    with each_notice_once():
+        versions = [transformed(samples.rows, transform) for transform in transforms]
+    for transform, rows in zip(transforms, versions):
         r, chance = pearson(rows.x, rows.y, independent_samples(rows.groups))
         errors = PLSR(random_state=seed).fit_rows(rows).rmsecv_
         found.append(
