@@ -15,8 +15,6 @@ SPECTRA = Path("spectra.csv")
 PLOTS = Path("plots.csv")
 PLOT_OUTLINES = PLOTS.with_suffix(".gpkg")
 PLOT_WORKBOOK = PLOTS.with_suffix(".xlsx")
-#: The rows of that table that were measured, with the value that each gets when it is held out.
-HELD_OUT = Path("held_out.csv")
 #: The samples that a trait's model leaves out: trait, date, row, sample and reason.
 LEFT_OUT = Path("left_out.csv")
 #: The plots or crowns, and their figures, where the study makes them itself.

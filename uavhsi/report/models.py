@@ -37,6 +37,8 @@ class TraitModels:
     of_dates: dict[str, Model]
     validation: StoredComparison
     comparisons: list[StoredComparison]
+    #: The held-out scores of whichever model maps each date, and the number of their ``samples``.
+    scores: dict[str, float]
 
     @property
     def label(self) -> str:
@@ -50,12 +52,19 @@ def read_models(contents: Contents, target: str) -> TraitModels:
     own = {date: layout.season_model(target, date) for date in contents.flights}
     numbered = (layout.comparison(target, number) for number in count(1))
     folders = takewhile(lambda folder: contents.has(folder / "scores.csv"), numbered)
+    model = load_model(contents.folder / layout.model(target))
+    validation = _comparison(contents, layout.validation(target))
+    scores = model.scores | {"samples": model.training.get("samples", 0)}
+    validated = validation.of(model.recipe)
+    if validated is not None:
+        scores |= validated.filter(["r2_low", "r2_high", "within_stage_r2"]).dropna().to_dict()
     return TraitModels(
         target,
-        load_model(contents.folder / layout.model(target)),
+        model,
         {date: load_model(contents.folder / own[date]) for date in own if contents.has(own[date])},
-        _comparison(contents, layout.validation(target)),
+        validation,
         [_comparison(contents, folder) for folder in folders],
+        scores,
     )
 
 

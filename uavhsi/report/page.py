@@ -19,7 +19,7 @@ from uavhsi.report.models import TraitModels, read_models
 from uavhsi.report.packing import columns_of, packed_json
 from uavhsi.report.plane import Plane
 from uavhsi.report.plots import Plots, read_plots
-from uavhsi.report.samples import read_samples
+from uavhsi.report.samples import read_samples, scored_as_mapped
 from uavhsi.report.style import COLOURS
 from uavhsi.report.verdict import Delivery, verdict_of
 from uavhsi.report.web_map import WebMap, WebMaps, web_maps
@@ -57,6 +57,10 @@ class _Results:
         traits = [read_models(contents, target) for target in contents.traits]
         plots = read_plots(contents, plane)
         samples = read_samples(contents, traits, plane, plots.shapes)
+        traits = [
+            scored_as_mapped(trait, samples[samples["trait"] == number])
+            for number, trait in enumerate(traits)
+        ]
         calibrations = [read_calibration(contents, name) for name in contents.flights]
         return cls(contents, plane, traits, plots, samples, calibrations)
 

@@ -1,5 +1,6 @@
 """Each trait's samples by ID: where they lie, how the mapped model fits them, and those unused."""
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pandas as pd
 import shapely
 
 from uavhsi.arrays import Array, Floats
+from uavhsi.engine.metrics import score, within_r2
 from uavhsi.engine.model import Model
 from uavhsi.errors import InputError
 from uavhsi.io.tables import cells
@@ -32,6 +34,7 @@ def read_samples(
     ``trait``, ``date`` and ``plot`` are places in their lists. ``predicted`` is held out,
     ``reason`` says why a sample is left out, and ``named`` marks the worst fits.
     """
+    left_out = read_result(contents, layout.LEFT_OUT).reindex(columns=["trait", "row", "reason"])
 
     @cache
     def located(path: Path) -> tuple[Spectra, pd.DataFrame]:
@@ -44,27 +47,42 @@ def read_samples(
         spectra, places = located(path)
         measured, predicted = _fits(model, spectra)
         ids = row_ids(spectra, trait.name)
-        return places.assign(id=ids, measured=measured, predicted=predicted, reason=None)
+        table = places.assign(id=ids, measured=measured, predicted=predicted, reason=None)
+        if path == layout.SPECTRA:
+            unused = left_out[left_out["trait"] == trait.name]
+            table.loc[unused["row"].astype(int) - 1, "reason"] = unused["reason"].to_numpy()
+        return table
 
-    left_out = read_result(contents, layout.LEFT_OUT).reindex(columns=["trait", "row", "reason"])
     tables = []
     for number, trait in enumerate(traits):
         table = fitted(layout.SPECTRA, trait, trait.model)
-        unused = left_out[left_out["trait"] == trait.name]
-        table.loc[unused["row"].astype(int) - 1, "reason"] = unused["reason"].to_numpy()
         for date, name in enumerate(contents.flights):
             on_date = table["date"].isin([date])
-            if name in trait.of_dates or table["predicted"][on_date].isna().all():
-                # A model that was updated for one flight knows the rows of that flight's table.
-                own = fitted(layout.flight_spectra(name), trait, trait.model_of(name))
+            if name not in trait.of_dates and table["predicted"][on_date].notna().any():
+                continue
+            # A date's own model was made from all the samples, or else from that flight's.
+            for path in (layout.SPECTRA, layout.flight_spectra(name)):
+                own = fitted(path, trait, trait.model_of(name))
+                own = own[own["date"].isin([date])]
                 if own["predicted"].notna().any():
                     table = pd.concat([table[~on_date], own], ignore_index=True)
+                    break
         errors = (table["predicted"] - table["measured"]).abs().astype(float)
         named = table.index.isin(errors.dropna().nlargest(NAMED_FITS).index)
         table = table.assign(trait=number, named=named)
         tables.append(table[errors.notna() | table["reason"].notna()])
     samples = pd.concat(tables, ignore_index=True)[list(COLUMNS)]
     return samples.astype(dict.fromkeys(["x", "y", "measured", "predicted"], float))
+
+
+def scored_as_mapped(trait: TraitModels, samples: pd.DataFrame) -> TraitModels:
+    """Where dates have models of their own, the scores of the general one are not the maps'."""
+    fitted = samples.dropna(subset=["measured", "predicted"])
+    if not trait.of_dates or fitted.empty:
+        return trait
+    pairs = (fitted["measured"].to_numpy(), fitted["predicted"].to_numpy())
+    within = within_r2(*pairs, fitted["date"].fillna(-1).to_numpy(int))
+    return replace(trait, scores=score(*pairs) | {"r2_within": within, "samples": len(fitted)})
 
 
 def _fits(model: Model, spectra: Spectra) -> tuple[Floats, Floats]:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from uavhsi.evaluation import uncertainty
+from uavhsi.errors import listing
 from uavhsi.evaluation.comparison import BASELINE
 from uavhsi.report import layout
 from uavhsi.report.contents import Contents
@@ -58,6 +58,7 @@ def delivered(deliveries: list[Delivery]) -> TextTable:
             row["measured"] = len(each.held_out)
             row["mean"] = each.held_out["measured"].mean()
             row["valued"] = f"{each.rows['value'].notna().sum()} of {len(each.rows)}"
+            row["flagged"] = (each.rows["status"] != "ok").sum()
         rows.append(row)
     columns: dict[str, Column] = {
         "trait": ("Trait", plain),
@@ -68,6 +69,7 @@ def delivered(deliveries: list[Delivery]) -> TextTable:
         "bias": ("Bias", _signed),
         "r2": ("R²", hundredths),
         "valued": ("Plots with a value", plain),
+        "flagged": ("Plots flagged", count),
         "mapped": ("Crop mapped", percent),
     }
     if any(len(each.held_out) for each in deliveries):
@@ -87,18 +89,17 @@ def model_summary(trait: TraitModels) -> list[str]:
     unit = f" {model.unit}".rstrip()
     if not model.validated:
         return [f"The model is {model.validation}."]
-    scores = model.scores
+    scores = trait.scores
     interval = ""
-    domain = model.domain
-    if domain and domain.observed is not None and domain.group is not None:
-        predicted = domain.observed + domain.error
-        ends = uncertainty.bootstrap(domain.observed, predicted, domain.group, model.seed)
-        interval = f" (95% interval {ends['r2_low']:.2f} to {ends['r2_high']:.2f})"
+    if "r2_low" in scores:
+        interval = f" (95% interval {scores['r2_low']:.2f} to {scores['r2_high']:.2f})"
     sentences = [
-        f"On {model.training['samples']} samples the model has R² {scores['r2']:.2f}{interval}, "
-        f"RMSE {significant(scores['rmse'])}{unit} and RPD {scores['rpd']:.1f}, under "
+        f"On {scores['samples']} samples the model has R² {scores['r2']:.2f}{interval}, RMSE "
+        f"{significant(scores['rmse'])}{unit} and RPD {scores['rpd']:.1f}, under "
         f"{model.validation}."
     ]
+    if trait.of_dates:
+        sentences.append(f"It is adapted to {listing(trait.of_dates)}, and scored as it is mapped.")
     rivals = {"always guessing the mean": scores["rpd"] * scores["rmse"]}
     for recipe, name in (("plsr", "PLSR on all bands"), (BASELINE, "the mean of each stage")):
         other = trait.validation.of(recipe)
@@ -109,9 +110,6 @@ def model_summary(trait: TraitModels) -> list[str]:
     if "minimum" in model.training:
         low, high = (significant(float(model.training[end])) for end in ("minimum", "maximum"))
         sentences.append(f"The samples span {low} to {high}{unit}; beyond that it extrapolates.")
-    for date, own in trait.of_dates.items():
-        error = f", whose RMSE is {significant(own.scores['rmse'])}{unit}" if own.validated else ""
-        sentences.append(f"{date} is mapped with a model adapted to that date{error}.")
     return sentences
 
 

@@ -151,7 +151,10 @@ def heatmap(axes: Any, table: "DataFrame", label: str, **colours: Any) -> None:
 
 
 def with_unit(name: str, unit: str | None) -> str:
-    return f"{name} ({unit})" if unit else name
+    """A column such as ``Biomass (g/m2)`` names its unit already."""
+    if not unit or name.rstrip(")] ").endswith((f"({unit}", f"[{unit}")):
+        return name
+    return f"{name} ({unit})"
 
 
 def save_figure(figure: Figure, path: PathLike, *, overwrite: bool = False) -> Path:

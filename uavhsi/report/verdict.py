@@ -113,7 +113,21 @@ def verdict_of(
     grade = _worst(points)
     parts = [each.grade for each in graded]
     parts = parts or [_worst([p for p in points if p.concerns(each.name, "")]) for each in traits]
-    return Verdict(grade, _headline(grade, parts), points, graded)
+    return Verdict(grade, _headline(grade, parts), _merged(points), graded)
+
+
+def _merged(points: Sequence[Point]) -> list[Point]:
+    """Points that say the same of one date's traits, or of one trait's dates, as one."""
+    merged = list(points)
+    for varying, fixed in (("trait", "date"), ("date", "trait")):
+        alike: dict[tuple[str, ...], list[Point]] = {}
+        for point in merged:
+            alike.setdefault((point.severity, point.text, getattr(point, fixed)), []).append(point)
+        merged = []
+        for same in alike.values():
+            names = dict.fromkeys(filter(None, (getattr(point, varying) for point in same)))
+            merged.append(replace(same[0], **{varying: " and ".join(names)}))  # type: ignore[arg-type]
+    return merged
 
 
 def _worst(points: Sequence[Point]) -> Severity:
@@ -214,9 +228,8 @@ def _of_cover(delivery: Delivery) -> Iterator[Point]:
     if severity:
         text = f"Only {has_value.sum()} of {len(rows)} plots have a value ({statuses})."
         yield Point(severity, text, *about)
-    elif len(flagged):
-        text = f"Of {len(rows)} plots, the status flags {statuses}."
-        yield Point("caution" if len(flagged) > _MANY_FLAGGED * len(rows) else "note", text, *about)
+    elif len(flagged) > _MANY_FLAGGED * len(rows):
+        yield Point("caution", f"Of {len(rows)} plots, the status flags {statuses}.", *about)
 
 
 def _of_accuracy(delivery: Delivery) -> Iterator[Point]:
@@ -251,7 +264,7 @@ def _of_model(trait: TraitModels) -> Iterator[Point]:
         text = "The model has not been validated on measured samples."
         yield Point("caution", text, trait.name, restates=("model_not_validated",))
         return
-    scores = model.scores
+    scores = trait.scores
     rough, good = RPD_GRADES
     severity = _below(np.nan_to_num(scores["rpd"]), (good, rough))
     if severity:
@@ -262,10 +275,7 @@ def _of_model(trait: TraitModels) -> Iterator[Point]:
     if groups < _FEWEST_GROUPS:
         text = f"There are only {groups} independent samples, so the scores are uncertain."
         yield Point("caution", text, trait.name)
-    own = trait.validation.of(model.recipe)
-    within = scores.get("r2_within", np.nan)
-    if own is not None:
-        within = np.fmin(within, own.get("within_stage_r2", np.nan))
+    within = np.fmin(scores.get("r2_within", np.nan), scores.get("within_stage_r2", np.nan))
     if within < scores["r2"] - _STAGE_GAP:
         text = (
             f"Much of the model's R² of {scores['r2']:.2f} comes from telling dates or stages "
@@ -273,10 +283,10 @@ def _of_model(trait: TraitModels) -> Iterator[Point]:
         )
         yield Point("caution" if within < _EXPLAINED[0] else "note", text, trait.name)
     plsr = trait.validation.of("plsr")
-    if own is not None and plsr is not None and plsr["rmse"] < (1 - _CLEARLY_WORSE) * own["rmse"]:
+    if plsr is not None and plsr["rmse"] < (1 - _CLEARLY_WORSE) * scores["rmse"]:
         text = (
             f"Plain PLSR on all bands did better than this recipe: its RMSE is "
-            f"{_amount(plsr['rmse'], model.unit)}, against {significant(own['rmse'])}."
+            f"{_amount(plsr['rmse'], model.unit)}, against {significant(scores['rmse'])}."
         )
         yield Point("note", text, trait.name)
     yield Point("note", " ".join(_of_other_seasons(trait)), trait.name)
@@ -311,19 +321,12 @@ def _with_trait(found: StepFinding, traits: Sequence[TraitModels]) -> StepFindin
 
 
 def _of_findings(findings: Sequence[StepFinding], judged: list[Point]) -> list[Point]:
-    """One that several steps repeat word for word is listed once, for all that they concern."""
-    points: dict[str, Point] = {}
-    for found in findings:
-        finding = found.finding
-        if finding.severity == "note" or finding.kind == _STATUSES:
-            continue
-        if any(_restates(point, found) for point in judged):
-            continue
-        first = points.get(finding.text, Point(finding.severity, "", found.trait, found.flight))
-        trait = found.trait if first.trait == found.trait else ""
-        date = found.flight if first.date == found.flight else ""
-        points[finding.text] = Point(first.severity, finding.text, trait, date)
-    return list(points.values())
+    return [
+        Point(found.finding.severity, found.finding.text, found.trait, found.flight)
+        for found in findings
+        if found.finding.severity != "note" and found.finding.kind != _STATUSES
+        if not any(_restates(point, found) for point in judged)
+    ]
 
 
 def _restates(point: Point, found: StepFinding) -> bool:

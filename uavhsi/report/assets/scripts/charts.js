@@ -41,6 +41,7 @@ class PlotCard {
   drawCourse(rows, trait, traitNumber) {
     const { colours, dates } = this.study;
     const column = (name) => rows.map((row) => row[name] ?? null);
+    const isOk = (row) => row.status === "ok";
     const means = dates.map((_, date) => {
       const values = this.study.plots.map((_, plot) => this.study.row(plot, traitNumber, date)?.value);
       const known = values.filter((value) => value != null);
@@ -53,8 +54,9 @@ class PlotCard {
         data: column("value"),
         borderColor: colours[0],
         radius: 4,
-        // A hollow point has a status other than ok.
-        backgroundColor: rows.map((row) => (row.status === "ok" ? colours[0] : "#ffffff")),
+        // A value whose status is not ok has a hollow point, and a dotted line leads to it.
+        segment: { borderDash: ({ p0DataIndex: a, p1DataIndex: b }) => (isOk(rows[a]) && isOk(rows[b]) ? [] : [2, 4]) },
+        backgroundColor: rows.map((row) => (isOk(row) ? colours[0] : "#ffffff")),
       },
       { label: "Trial mean", data: means, borderColor: "#777777", borderDash: [4, 3], borderWidth: 1.2, radius: 0, pointStyle: "line" },
       {

@@ -36,18 +36,14 @@ function withInterval({ value, lower, upper }, trait) {
   return `${withUnit(value, trait)} (90% interval ${amount(lower, trait)} to ${amount(upper, trait)})`;
 }
 
-/** A table whose cells carry their headings, which a narrow screen shows beside them. */
+/** A cell with more characters than this may wrap. */
+const LONG_TEXT = 24;
+
 function plainTable(headings, rows) {
+  const cell = (text) => make("td", { className: text.length > LONG_TEXT ? "long" : "" }, text);
   const head = make("tr", {}, ...headings.map((heading) => make("th", {}, heading)));
   const body = make("tbody");
-  for (const row of rows) {
-    const cells = row.map((text, i) => {
-      const cell = make("td", {}, text);
-      cell.dataset.heading = headings[i];
-      return cell;
-    });
-    body.append(make("tr", {}, ...cells));
-  }
+  for (const row of rows) body.append(make("tr", {}, ...row.map(cell)));
   return make("table", { className: "plain" }, make("thead", {}, head), body);
 }
 

@@ -84,7 +84,7 @@ class Explorer {
 
   preparePrint() {
     byId("printed-map").replaceChildren(this.map.printable());
-    if (this.table) byId("printed-table").replaceChildren(this.table.printable());
+    if (this.table) byId("printed-table").replaceChildren(...this.table.printable());
   }
 }
 

@@ -2,6 +2,8 @@
 
 /** Spreadsheets run a cell that starts like this, unless an apostrophe precedes it. */
 const FORMULA = /^'*(?:[=@\t\r]|[-+](?![\d.,\s]*$))/;
+/** How many characters of a table fit across an A4 page. */
+const PRINTED_CHARACTERS = 112;
 
 function csvCell(value) {
   if (typeof value !== "string") return value ?? "";
@@ -14,6 +16,7 @@ class PlotTable {
     this.study = study;
     this.change = change;
     this.own = study.fields.map((name, i) => ({
+      field: `own${i}`,
       name,
       title: name,
       get: (row) => study.plots[row.plot].fields[i],
@@ -21,23 +24,30 @@ class PlotTable {
     this.table = new Tabulator("#plot-table", {
       index: "number",
       layout: "fitDataFill",
-      // Pages leave the wheel to the document, and what does not fit goes beneath its row.
+      // Pages leave the wheel to the document.
       pagination: true,
       paginationSize: 10,
       paginationButtonCount: 3,
       paginationCounter: "rows",
       renderVertical: "basic",
-      responsiveLayout: "collapse",
-      responsiveLayoutCollapseUseFormatters: false,
-      responsiveLayoutCollapseFormatter: (cells) => this.overflow(cells),
       keybindings: false,
       placeholder: "No plot matches.",
       rowFormatter: (row) => this.mark(row),
     });
     this.built = new Promise((resolve) => this.table.on("tableBuilt", resolve));
-    this.table.on("rowClick", (_, row) => this.choose(row.getData()));
+    this.table.on("rowClick", (_, row) => this.choose(this.rowOf(row)));
     byId("plot-table").addEventListener("keydown", (event) => this.stepToRow(event));
     byId("save").onclick = () => this.save();
+  }
+
+  /** The study's row for one of Tabulator's rows or cells. */
+  rowOf(component) {
+    return this.study.rows[component.getData().number];
+  }
+
+  /** Those that match the search, in the order of the sort, on every page. */
+  activeRows() {
+    return this.table.getData("active").map(({ number }) => this.study.rows[number]);
   }
 
   choose({ plot, trait, date }) {
@@ -48,10 +58,9 @@ class PlotTable {
   columns() {
     const { study, view } = this;
     const trait = (row) => study.traits[row.trait];
-    const unit = view.rows !== "all" && trait(view).unit ? ` (${trait(view).unit})` : "";
     const stored = (name, title) => ({ name, title, get: (row) => row[name] });
     const number = (name, title) => ({
-      ...stored(name, title + unit),
+      ...stored(name, title),
       numeric: true,
       text: (row) => amount(row[name], trait(row)),
     });
@@ -60,10 +69,10 @@ class PlotTable {
       date: { name: "date", title: "Date", get: (row) => study.dates[row.date] },
       trait: { name: "trait", title: "Trait", get: (row) => trait(row).name },
       unit: { name: "unit", title: "Unit", get: (row) => trait(row).unit },
-      value: number("value", view.rows === "all" ? "Value" : trait(view).name),
-      lower: { ...number("lower", ""), title: "90% from" },
-      upper: { ...number("upper", ""), title: "90% to" },
-      measured: { ...number("measured", ""), title: "Measured" },
+      value: number("value", view.rows === "all" ? "Value" : trait(view).label),
+      lower: number("lower", "90% from"),
+      upper: number("upper", "90% to"),
+      measured: number("measured", "Measured"),
       cover: {
         ...stored("cover", "Cover"),
         numeric: true,
@@ -74,28 +83,31 @@ class PlotTable {
     };
   }
 
-  /** Those on the screen, the most needed first: the last are the first to lose their place. */
+  /** Those on the screen, the most needed first. */
   shownColumns() {
     const { id, date, trait, unit, value, lower, upper, measured, cover, strip, status } = this.columns();
     const scope = { date: [], trait: [date], all: [date, trait, unit] }[this.view.rows];
     const own = this.own.filter(({ name }) => name !== this.study.idField);
     const all = [id, ...scope, value, lower, upper, measured, status, ...own, cover, strip];
-    return all.map((column) => ({ text: (row) => String(column.get(row) ?? ""), ...column }));
+    const plain = (column) => (row) => String(column.get(row) ?? "");
+    return all.map((column) => ({ field: column.name ?? "id", text: plain(column), ...column }));
   }
 
   definition(column, place) {
     const isId = place === 0;
     const order = new Intl.Collator(undefined, { numeric: true }).compare;
     return {
-      field: `c${place}`,
-      title: String(place),
+      field: column.field,
+      // Tabulator would take a plain title for HTML.
       titleFormatter: () => make("button", { type: "button", className: "bare" }, column.title),
       formatter: (cell) => {
-        const text = column.text(cell.getData());
+        const text = column.text(this.rowOf(cell));
+        cell.getElement().dataset.heading = column.title;
+        if (!text) return "";
         return isId ? make("button", { type: "button", className: "link" }, text) : make("span", {}, text);
       },
       sorter: (_a, _b, first, second, _column, direction) => {
-        const [a, b] = [first, second].map((row) => column.get(row.getData()));
+        const [a, b] = [first, second].map((row) => column.get(this.rowOf(row)));
         // Empty cells go last, whichever way the rest is sorted.
         if (a == null || b == null) return ((a == null) - (b == null)) * (direction === "asc" ? 1 : -1);
         return typeof a === "number" && typeof b === "number" ? a - b : order(a, b);
@@ -104,23 +116,12 @@ class PlotTable {
       headerHozAlign: column.numeric ? "right" : "left",
       variableHeight: true,
       resizable: false,
-      // A long name or status wraps, and leaves a phone room for the value.
-      maxWidth: isId ? 150 : 230,
-      responsive: isId || column.name === "value" ? 0 : place,
+      maxWidth: 260, // a long name or status wraps
     };
   }
 
-  overflow(cells) {
-    const entries = cells.map(({ title, value }) => {
-      const column = this.shown[title];
-      const text = column.text(this.study.rows[value]);
-      return text ? make("span", {}, make("i", {}, `${column.title}: `), text) : "";
-    });
-    return cells.length ? make("div", { className: "overflow" }, ...entries) : "";
-  }
-
   mark(row) {
-    const { plot, trait, date } = row.getData();
+    const { plot, trait, date } = this.rowOf(row);
     const chosen = plot === this.view.plot && trait === this.view.trait && date === this.view.date;
     row.getElement().classList.toggle("chosen", chosen);
   }
@@ -145,15 +146,17 @@ class PlotTable {
     if (changed("rows", "search", ...follows)) {
       const sorted = this.table.getSorters().map(({ field, dir }) => ({ column: field, dir }));
       this.shown = this.shownColumns();
+      this.table.clearSort();
       this.table.clearData();
       this.table.setColumns(this.shown.map((column, place) => this.definition(column, place)));
-      // Every field holds the row's number, from which the cells beneath a narrow row are made.
-      const fields = (row) => Object.fromEntries(this.shown.map((_, place) => [`c${place}`, row.number]));
-      await this.table.setData(this.wanted().map((row) => ({ ...row, ...fields(row) })));
-      if (!changed("rows")) this.table.setSort(sorted);
+      // Every field holds the row's number, by which the cells find what they show.
+      const fields = ["number", ...this.shown.map((column) => column.field)];
+      const entry = (row) => Object.fromEntries(fields.map((field) => [field, row.number]));
+      await this.table.setData(this.wanted().map(entry));
+      this.table.setSort(sorted.filter(({ column }) => fields.includes(column)));
     }
     const chosen = this.study.row(view.plot, view.trait, view.date);
-    const place = this.table.getData("active").findIndex((row) => row.number === chosen?.number);
+    const place = this.activeRows().indexOf(chosen);
     const page = Math.floor(place / this.table.getPageSize()) + 1;
     if (place >= 0 && page !== this.table.getPage()) await this.table.setPage(page);
     this.table.getRows("display").forEach((row) => this.mark(row));
@@ -167,9 +170,8 @@ class PlotTable {
     const from = event.target.closest(".tabulator-row");
     if (!step || !from) return;
     event.preventDefault();
-    const rows = this.table.getData("active");
-    const { number } = this.table.getRow(from).getData();
-    const next = rows[rows.findIndex((row) => row.number === number) + step];
+    const rows = this.activeRows();
+    const next = rows[rows.indexOf(this.rowOf(this.table.getRow(from))) + step];
     if (!next) return;
     this.keepsFocus = true;
     this.choose(next);
@@ -180,15 +182,34 @@ class PlotTable {
     const { id, ...results } = this.columns();
     const columns = [...this.own, ...Object.values(results)];
     if (!this.own.length) columns.unshift({ ...id, name: "plot" });
-    const rows = this.table.getData("active").map((row) => columns.map((column) => column.get(row)));
+    const rows = this.activeRows().map((row) => columns.map((column) => column.get(row)));
     const lines = [columns.map((column) => column.name), ...rows].map((cells) => cells.map(csvCell).join(","));
     // Excel needs the byte-order mark to show accents.
     const file = new Blob(["\ufeff", lines.join("\r\n"), "\r\n"], { type: "text/csv" });
     make("a", { href: URL.createObjectURL(file), download: "plots-shown.csv" }).click();
   }
 
+  /** As many tables as it takes to fit every column on the page, each headed by the plots' IDs. */
   printable() {
-    const rows = this.table.getData("active").map((row) => this.shown.map((column) => column.text(row)));
-    return plainTable(this.shown.map((column) => column.title), rows);
+    const rows = this.activeRows();
+    const width = (column) => {
+      const words = [...column.title.split(" "), ...rows.map(column.text)];
+      return 2 + Math.min(LONG_TEXT, words.reduce((most, word) => Math.max(most, word.length), 0));
+    };
+    const [id, ...others] = this.shown;
+    const parts = [];
+    let room = 0;
+    for (const column of others) {
+      if (width(column) > room) {
+        parts.push([id]);
+        room = PRINTED_CHARACTERS - width(id);
+      }
+      parts.at(-1).push(column);
+      room -= width(column);
+    }
+    return parts.map((columns) => {
+      const cells = rows.map((row) => columns.map((column) => column.text(row)));
+      return plainTable(columns.map((column) => column.title), cells);
+    });
   }
 }

@@ -1,0 +1,147 @@
+"""The verdict follows the numbers, and the page holds what the study made."""
+
+import re
+import shutil
+from dataclasses import replace
+from html import unescape
+
+import numpy as np
+import pandas as pd
+import pytest
+import rasterio
+from reports import CHLOROPHYLL, DATES, LEFT_OUT, WEAK, plot_rows
+
+import uavhsi
+from uavhsi.engine.seasons import Reliability
+from uavhsi.findings import Finding
+from uavhsi.report import page
+from uavhsi.report.contents import StepFinding
+from uavhsi.report.map_pixels import Shown
+from uavhsi.report.models import read_models
+from uavhsi.report.verdict import Delivery, verdict_of
+
+APRIL, MAY, JUNE = DATES
+
+
+def section(path, name):
+    html = path.read_text("utf-8")
+    return re.search(rf'<section id="{name}".*?</section>', html, re.DOTALL)[0]
+
+
+def words(html):
+    return " ".join(unescape(re.sub(r"<[^>]*>", " ", html)).split())
+
+
+def delivery(bias=0.0, noise=1.0, valued=40, pixels=None, sampled=True, date=MAY):
+    random = np.random.default_rng(0)
+    measured = random.normal(45, 5, 40)
+    held_out = measured + bias + random.normal(0, noise, 40)
+    rows = pd.DataFrame({"measured": measured, "held_out": held_out, "status": "ok"})
+    rows["value"] = rows["held_out"][:valued]
+    rows.loc[valued:, "status"] = "no data"
+    counts = np.zeros(len(Shown), int)
+    for kind, count in (pixels or {Shown.VALUE: 1000, Shown.NO_CROP: 3000}).items():
+        counts[kind] = count
+    return Delivery("SPAD", date, "", Reliability(sampled, "", 0, None), rows, rows, counts)
+
+
+@pytest.mark.parametrize(
+    ("case", "panel_error", "grade", "said"),
+    [
+        ({}, 0.004, "note", None),
+        ({}, np.nan, "note", None),
+        ({}, 0.04, "caution", "misses its own panels by 0.040"),
+        ({"sampled": False}, 0.25, "problem", "misses its own panels by 0.250"),
+        ({"sampled": False}, 0, "caution", "no samples of this flight"),
+        ({"bias": -15}, 0, "problem", "too low by 14.7"),
+        ({"noise": 3}, 0, "caution", "only roughly"),
+        ({"noise": 8}, 0, "problem", "no better than the date's mean"),
+        ({"valued": 33}, 0, "caution", "Only 33 of 40 plots"),
+        ({"valued": 10}, 0, "problem", "Only 10 of 40 plots"),
+        ({"pixels": {Shown.UNLIKE: 900, Shown.MASKED: 5}}, 0, "problem", "blank: .* unlike"),
+        ({"pixels": {Shown.MASKED: 900}}, 0, "problem", "blank: .* masked"),
+        ({"pixels": {Shown.VALUE: 5, Shown.MASKED: 95}}, 0, "caution", "95% .* masked"),
+        ({"pixels": {Shown.VALUE: 60, Shown.UNLIKE: 40}}, 0, "caution", "40% of the crop"),
+        ({"pixels": {Shown.VALUE: 1, Shown.DOUBTFUL_VALUE: 9}}, 0, "problem", "90% of the crop"),
+    ],
+)
+def test_the_grade_is_that_of_the_worst_finding(case, panel_error, grade, said):
+    verdict = verdict_of([], [delivery(**case)], {MAY: panel_error}, [])
+    assert verdict.grade == verdict.deliveries[0].grade == grade
+    if said:
+        assert re.search(said, verdict.points[0].text)
+    else:
+        assert verdict.points == []
+
+
+def test_a_finding_counts_by_its_severity_and_for_its_own_date_alone():
+    alarming = Finding("anything", "Check the panels: unlike, too weak, blank.")
+    grave = Finding("a_new_kind", "所有文字", "problem")
+    findings = [StepFinding(alarming, "Step", flight=MAY), StepFinding(grave, "Step", flight=JUNE)]
+    verdict = verdict_of([], [delivery(), delivery(date=JUNE)], {}, findings)
+    assert [each.grade for each in verdict.deliveries] == ["note", "problem"]
+    assert verdict.headline == "Some results are not fit for use"
+
+
+def test_a_weak_model_is_unfit_even_without_a_flight(contents):
+    trait = read_models(contents, CHLOROPHYLL)
+    verdict = verdict_of([replace(trait, scores=trait.scores | {"rpd": 1.1})], [], {}, [])
+    assert verdict.headline == "The results are not fit for use"
+
+
+def test_it_leads_with_the_delivered_values_held_out(contents):
+    verdict = words(section(contents.folder / "report.html", "verdict"))
+    for date in (APRIL, MAY):
+        rows = plot_rows(contents, "biomass", date).dropna(subset="measured")
+        rmse = np.sqrt(np.mean((rows["held_out"] - rows["measured"]) ** 2))
+        found = re.search(rf"biomass \(g/m²\) {date} (\d+) (\S+) (\S+)", verdict)
+        assert [float(number) for number in found.groups()] == pytest.approx(
+            [len(rows), rows["measured"].mean(), rmse], rel=0.01
+        )
+        assert found.start() < verdict.index("samples the model has")
+    assert f"biomass, {JUNE}. The model has no samples of this flight" in verdict
+
+
+def test_every_headline_figure_is_the_mapped_models_own(contents):
+    folder = contents.folder / "traits/biomass"
+    scores = pd.read_csv(folder / "validation/scores.csv")
+    assert scores["recipe"][0] != WEAK
+    assert set(pd.read_csv(folder / "validation/figures/predictions.csv")["recipe"]) == {WEAK}
+    verdict = words(section(contents.folder / "report.html", "verdict"))
+    assert f"RMSE {uavhsi.load_model(folder / 'model.uavhsi').scores['rmse']:.3g} g/m²" in verdict
+    transfer = pd.read_csv(folder / "comparison-1/scores.csv").set_index("recipe")["r2"]
+    assert transfer["ridge"] > transfer[WEAK] + 0.01
+    assert re.search(rf"recipe has R² {transfer[WEAK]:.2f}.*errors are often much larger", verdict)
+
+
+def test_every_figure_has_a_caption_and_every_unused_sample_a_reason(contents):
+    path = contents.folder / "report.html"
+    html = path.read_text("utf-8")
+    captions = re.findall(r'<img src="data:[^>]*>\s*<figcaption>([^<]*)', html)
+    assert len(captions) == sum(file.suffix == ".png" for file in contents.files) > 20
+    assert all(len(caption.split()) > 3 and ".png" not in caption for caption in captions)
+    unused = pd.read_csv(contents.folder / "left_out.csv").query("trait == 'biomass'")
+    listed = words(section(path, "trait-2"))
+    assert set(unused["sample"]) == {LEFT_OUT}
+    for (date, reason), rows in unused.groupby(["date", "reason"]):
+        assert f"{date} {reason} {len(rows)} {', '.join(rows['sample'])}" in listed
+    flights = words(section(path, "flights"))
+    assert "rests on 3 panels" in flights and "evened out" in flights
+
+
+def test_a_bad_calibration_and_a_blank_map_head_a_page_of_any_size(contents, tmp_path, monkeypatch):
+    folder = shutil.copytree(contents.folder, tmp_path / "results")
+    files = [folder / file.relative_to(contents.folder) for file in contents.files]
+    panels = folder / f"flights/{MAY}/panels.csv"
+    pd.read_csv(panels).assign(rmse=0.25).to_csv(panels, index=False)
+    blank = folder / f"maps/biomass/{APRIL}.tif"
+    with rasterio.open(blank, "r+", IGNORE_COG_LAYOUT_BREAK="YES") as dataset:
+        dataset.write(np.full((6, *dataset.shape), np.nan, "f4"))
+    limit = int(0.8 * (contents.folder / "report.html").stat().st_size)
+    monkeypatch.setattr(page, "MAX_BYTES", limit)
+    monkeypatch.setattr(page, "_LEAST_ROOM", 100_000)
+    page.write_page(tmp_path / "report.html", replace(contents, folder=folder, files=files))
+    verdict = words(section(tmp_path / "report.html", "verdict"))
+    assert verdict.startswith(f"Some results are not fit for use {MAY}. The calibration misses")
+    assert f"biomass, {APRIL}. The map is blank" in verdict
+    assert (tmp_path / "report.html").stat().st_size < limit
