@@ -67,6 +67,14 @@ def test_positions_as_people_name_and_number_them(book):
     assert as_in_the_field(grid(book)) == NUMBERS
 
 
+def test_a_long_sheet_of_results_is_a_book_too():
+    visits = [BOOK.assign(Rep=1, Date=day, SPAD=40.0 + day) for day in (1, 2)]
+    plots = grid(pd.concat([visits[0], visits[1][:5]]))
+    assert list(plots.columns) == ["Plot", "Range", "Row", "Rep", "buffer", "geometry"]
+    assert len(plots) == 12
+    assert as_in_the_field(plots) == NUMBERS
+
+
 def test_unusual_columns_are_named():
     book = BOOK.set_axis(["Plot", "Bande", "Rang"], axis=1)
     with pytest.raises(InputError, match="positions="):
@@ -159,7 +167,7 @@ def test_a_single_range_spans_its_corners():
         ({"crs": None}, "states no CRS"),
         ({"buffer": 0.2}, "shrinks"),
         ({"layout": None}, "ranges="),
-        ({"layout": pd.concat([BOOK, BOOK[:1]])}, "several rows"),
+        ({"layout": pd.concat([BOOK, BOOK[:1].assign(Plot=9)])}, "several plots"),
         ({"layout": BOOK.replace({"Range": {3: 30}})}, "slip"),
         ({"layout": BOOK[["Plot"]], "ranges": 2, "rows": 4}, "fill 3 ranges"),
         ({"layout": None, "ranges": 10**4, "rows": 10**4}, "limit"),

@@ -7,19 +7,15 @@ tried, and the one whose outline looks most like round crowns teaches a classifi
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import ndimage
-from sklearn.decomposition import PCA
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from uavhsi.arrays import Bools, Floats, Ints
 from uavhsi.cube.flight import Flight
 from uavhsi.field.crown_shapes import Discs, discs_in, radii_away, tidied
 from uavhsi.field.imagery import leaf_bands, nearest_band
+from uavhsi.field.pixel_classifier import PixelClassifier, fit_classifier, smoothed, unlike
 
 #: Nanometres at which trees and grass differ: in pigments, along the red edge, and in structure.
 _CENTRES = (460, 500, 550, 600, 705, 725, 750, 860)
@@ -38,8 +34,7 @@ _LARGE = 8
 _MIDDLE = 0.85
 _BEYOND = 1.4
 _NEAR = 2.0
-_TRAINING_PIXELS = 12_000
-_COMPONENTS = 6
+#: The best classifier's mask teaches the next, so many times over.
 _ROUNDS = 3
 
 
@@ -48,16 +43,6 @@ def canopy_bands(flight: Flight) -> Ints:
     near = (nearest_band(flight.wavelengths, at, at - 30, at + 30) for at in _CENTRES)
     others = [band for band in near if band is not None]
     return np.array(list(dict.fromkeys([*leaf_bands(flight), *others])))
-
-
-def smoothed(values: Floats, pixels: float) -> Floats:
-    """A Gaussian mean of what is known. What is not stays NaN."""
-    known = np.isfinite(values)
-    if known.all():
-        return ndimage.gaussian_filter(values, pixels)
-    total = ndimage.gaussian_filter(np.where(known, values, 0), pixels)
-    weight = ndimage.gaussian_filter(known.astype(values.dtype), pixels)
-    return total / np.where(known, weight, np.nan)
 
 
 def features_of(values: Floats, typical: Floats) -> Floats:
@@ -75,14 +60,14 @@ class Canopy:
 
     #: Each band's median, so that counts serve as well as reflectance.
     typical: Floats
-    classifier: Any
+    classifier: PixelClassifier
     #: The radius of a typical crown, in pixels.
     radius: float
     roundness: float
 
     def likelihood(self, values: Floats) -> Floats:
         """How likely each pixel of (bands, rows, columns) is to be canopy, or NaN."""
-        return _likelihood(self.classifier, features_of(values, self.typical))
+        return self.classifier.likelihood(features_of(values, self.typical))
 
 
 def learn_canopy(values: Floats, points: Ints, smallest: float) -> Canopy | None:
@@ -98,7 +83,7 @@ def learn_canopy(values: Floats, points: Ints, smallest: float) -> Canopy | None
     likeness = partial(_tree_likeness, edges=_edges(features), points=points, smallest=smallest)
     cues = _cues(features, known, points, smallest)
     teachers = [max(_masks(cue, known, smallest), key=likeness) for cue in cues]
-    lessons: list[tuple[Any, Bools]] = []
+    lessons: list[tuple[PixelClassifier, Bools]] = []
     for _ in range(_ROUNDS):
         taught = (_taught(features, known, teacher, smallest) for teacher in teachers)
         lessons += filter(None, taught)
@@ -116,7 +101,7 @@ def learn_canopy(values: Floats, points: Ints, smallest: float) -> Canopy | None
 
 def _taught(
     features: Floats, known: Bools, teacher: Bools, smallest: float
-) -> tuple[Any, Bools] | None:
+) -> tuple[PixelClassifier, Bools] | None:
     """A classifier that has learned from a mask of canopy, and its own mask."""
     discs, _ = discs_in(teacher, smallest)
     if discs.area == 0:
@@ -124,12 +109,13 @@ def _taught(
     inside, *outside = (kind & known for kind in _examples(teacher, discs))
     if inside.sum() <= len(features):
         return None
-    unlike = _unlike(features, inside)
-    outside = [kind & unlike for kind in outside]
+    # A tree that the teacher missed must not be learned as ground.
+    different = unlike(features, inside)
+    outside = [kind & different for kind in outside]
     if not all(kind.any() for kind in outside):
         return None
-    classifier = _fitted(features, inside, *outside)
-    return classifier, tidied(_likelihood(classifier, features) > 0.5, smallest)
+    classifier = fit_classifier(features, inside, *outside)
+    return classifier, tidied(classifier.likelihood(features) > 0.5, smallest)
 
 
 def _masks(cue: Floats, known: Bools, smallest: float) -> Iterator[Bools]:
@@ -158,7 +144,7 @@ def _cues(features: Floats, known: Bools, points: Ints, smallest: float) -> Iter
         surveyed[*points.T] = True
         surveyed = ndimage.binary_dilation(surveyed, iterations=round(smallest)) & known
         if surveyed.any():
-            yield _likelihood(_fitted(features, surveyed, known & ~surveyed), features)
+            yield fit_classifier(features, surveyed, known & ~surveyed).likelihood(features)
 
 
 def _edges(features: Floats) -> Floats:
@@ -188,42 +174,3 @@ def _examples(mask: Bools, discs: Discs) -> tuple[Bools, Bools, Bools]:
     # What hangs on to a lone crown is its shadow.
     shadow = (roundness >= _ALONE)[own] & (away > _BEYOND)
     return inside, (away < _NEAR) & (clear | shadow), clear
-
-
-def _unlike(features: Floats, inside: Bools) -> Bools:
-    """Pixels that differ from the known canopy. A tree that was missed must not teach 'ground'."""
-    canopy = features[:, inside]
-    spread = np.cov(canopy) + 1e-6 * np.eye(len(canopy))
-    whitening = np.linalg.inv(np.linalg.cholesky(spread)).astype(np.float32)
-    scores = np.tensordot(whitening, features - canopy.mean(axis=1)[:, None, None], 1)
-    distance = np.square(scores).sum(axis=0)
-    return distance > np.quantile(distance[inside], 0.95)
-
-
-def _fitted(features: Floats, inside: Bools, *outside: Bools) -> Any:
-    """A curved boundary that is too stiff to learn its teacher's mistakes."""
-    random = np.random.default_rng(0)
-    pixels = features.reshape(len(features), -1)
-    half = _TRAINING_PIXELS // 2
-    chosen = [random.choice(np.flatnonzero(inside), half)]
-    chosen += [random.choice(np.flatnonzero(kind), half // len(outside)) for kind in outside]
-    classifier = make_pipeline(
-        StandardScaler(),
-        PCA(min(_COMPONENTS, len(features))),
-        StandardScaler(),
-        PolynomialFeatures(2, include_bias=False),
-        LogisticRegression(C=0.1, solver="newton-cholesky"),
-    )
-    return classifier.fit(
-        pixels[:, np.concatenate(chosen)].T.astype(float), np.repeat([1, 0], half)
-    )
-
-
-def _likelihood(classifier: Any, features: Floats) -> Floats:
-    known = np.isfinite(features).all(axis=0)
-    likelihood = np.full(known.shape, np.nan, np.float32)
-    if known.any():
-        pixels = features[:, known].T
-        blocks = np.array_split(pixels, len(pixels) // 2**15 + 1)
-        likelihood[known] = np.concatenate([classifier.predict_proba(x)[:, 1] for x in blocks])
-    return smoothed(likelihood, 0.7)

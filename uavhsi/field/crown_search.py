@@ -34,7 +34,7 @@ _FREE = 0.85
 #: The classifier learns from so many windows with so many pixels a side.
 _WINDOWS = 6
 _WINDOW_SIDE = 256
-_TILE_SIDE = 768
+_TILE_SIDE = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,7 +152,7 @@ def _within(pixels: Array, window: Window) -> Array:
 def _outline_tile(scene: _Scene, canopies: list[Canopy], tile: Window) -> list[shapely.Polygon]:
     """The crowns whose centres lie in the tile. A margin keeps each of them whole."""
     radius = float(np.median([canopy.radius for canopy in canopies]))
-    window = scene.around(tile, int(2 * _LARGEST_SHARE * radius))
+    window = scene.around(tile, int((_LARGEST_SHARE + 1) * radius))
     votes = np.zeros(window.shape, np.float32)
     for flight, canopy in zip(scene.flights, canopies):
         votes += np.nan_to_num(canopy.likelihood(scene.read(flight, window)) - 0.5)

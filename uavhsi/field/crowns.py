@@ -11,6 +11,7 @@ from uavhsi.arrays import Array, Floats, Ints
 from uavhsi.cube.flight import Flight
 from uavhsi.errors import InputError, listing
 from uavhsi.field.crown_search import outline_crowns
+from uavhsi.field.field_book import one_row_each
 from uavhsi.field.ground import Ground
 from uavhsi.field.imagery import Imagery, flights_of
 from uavhsi.field.plots import inward
@@ -145,7 +146,7 @@ def _surveyed_trees(
     table = table[placed]
     xy = xy[placed]
     # A tree may be listed for each of its sides, or for each visit.
-    names = cells.labels(table.iloc[:, 0]).fillna(table.index.to_series().map("\0{}".format))
+    names = cells.labels(table.iloc[:, 0]).fillna(table.index.to_series().map("row {}".format))
     astray = np.hypot(*(xy - xy.groupby(names).transform("mean")).to_numpy().T) > _SAME_TREE
     if astray.any():
         raise InputError(
@@ -153,10 +154,8 @@ def _surveyed_trees(
             f"{listing(table.iloc[:, 0][astray].unique())}. Correct them, or name a column that "
             "tells the trees apart as `id=`."
         )
-    trees = table.groupby(names, sort=False)
-    steady = [table.columns[0], *table.columns[1:][(trees.nunique().max() <= 1).iloc[1:]]]
     middles = xy.groupby(names, sort=False).mean().to_numpy()
-    return trees[steady].first().reset_index(drop=True), shapely.points(middles)
+    return one_row_each(table, names), shapely.points(middles)
 
 
 def _own_columns(places: Places, id: str | None) -> pd.DataFrame:

@@ -117,18 +117,49 @@ def _placed(
     table = table[stated].reset_index(drop=True)
     in_range = _indices(table[columns[0]], name, ranges)
     in_row = _indices(table[columns[1]], name, rows)
-    repeated = pd.MultiIndex.from_arrays([in_range, in_row]).duplicated()
-    if repeated.any():
-        first = table[list(columns)][repeated].iloc[0]
-        raise InputError(
-            f"{name} has several rows for {columns[0]} {first.iloc[0]}, {columns[1]} "
-            f"{first.iloc[1]}. Keep one row for each plot of one trial."
-        )
+    places = pd.Series(in_range * (in_row.max() + 1) + in_row)
+    if not places.is_unique:
+        _check_same_plots(table, places, columns, name)
+        table = one_row_each(table, places)
+        in_range = in_range[~places.duplicated()]
+        in_row = in_row[~places.duplicated()]
     counts = np.array([rows or in_row.max() + 1, ranges or in_range.max() + 1])
     _check_count(int(counts[1]), int(counts[0]))
     for column, indices, count in zip(columns, (in_range, in_row), counts[::-1]):
         _check_gaps(table[column], indices, count, name)
     return FieldBook(table, in_range, in_row, counts)
+
+
+def _check_same_plots(
+    table: pd.DataFrame, places: pd.Series, columns: tuple[str, str], name: str
+) -> None:
+    """A sheet of results has a row for each plot and date. Two plots in one place are a slip."""
+    ids = [column for column in table.columns if cells.is_identifier(column)]
+    plot = _plot_column(table) or next((c for c in ids if c not in columns), None)
+    if plot is None:
+        # With nothing to tell by, a repeat among single rows is the slip.
+        clash = places.duplicated() & (places.duplicated(keep=False).mean() < 0.5)
+    else:
+        clash = cells.labels(table[plot]).groupby(places).transform("nunique") > 1
+    if clash.any():
+        first = table[list(columns)][clash].iloc[0]
+        raise InputError(
+            f"{name} has several plots at {columns[0]} {first.iloc[0]}, {columns[1]} "
+            f"{first.iloc[1]}. Correct their places, or keep the plots of one trial."
+        )
+
+
+def one_row_each(table: pd.DataFrame, things: pd.Series) -> pd.DataFrame:
+    """Each plot's or tree's first row, with only the columns in which all its rows agree."""
+    agree = [
+        cells.labels(table[name]).groupby(things).nunique(dropna=False).max() <= 1 for name in table
+    ]
+    return table.loc[~things.duplicated(), agree].reset_index(drop=True)
+
+
+def _plot_column(table: pd.DataFrame) -> str | None:
+    pattern = re.compile(_DECORATED.format("plot|parcelle|parzelle|parcela|小区"))
+    return next((name for name in table.columns if pattern.fullmatch(cells.key(name))), None)
 
 
 def _check_gaps(column: pd.Series, indices: Ints, count: int, name: str) -> None:
@@ -186,6 +217,9 @@ def _listed(
     table: pd.DataFrame, name: str, ranges: int | None, rows: int | None, serpentine: bool
 ) -> FieldBook:
     """A book that only lists its plots."""
+    plot = _plot_column(table)
+    if plot is not None and table[plot].notna().all():
+        table = one_row_each(table, cells.labels(table[plot]))
     if ranges is not None and rows is None and len(table) % ranges == 0:
         rows = len(table) // ranges
     if rows is None:
@@ -212,14 +246,12 @@ def _listed(
 
 def _in_sowing_order(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """A book may have been sorted by genotype since the plots were numbered."""
-    for column in table.columns:
-        if re.fullmatch(
-            _DECORATED.format("plot|parcelle|parzelle|parcela|小区"), cells.key(column)
-        ):
-            numbers = cells.labels(table[column]).str.extract(r"^\D*(\d{1,15})$")[0].astype(float)
-            if numbers.notna().all() and numbers.is_unique:
-                ordered = table.iloc[numbers.argsort()].reset_index(drop=True)
-                return ordered, f"in the order of '{column}'"
+    column = _plot_column(table)
+    if column is not None:
+        numbers = cells.labels(table[column]).str.extract(r"^\D*(\d{1,15})$")[0].astype(float)
+        if numbers.notna().all() and numbers.is_unique:
+            ordered = table.iloc[numbers.argsort()].reset_index(drop=True)
+            return ordered, f"in the order of '{column}'"
     return table, "in the order of the file"
 
 

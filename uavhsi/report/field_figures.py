@@ -168,8 +168,11 @@ def _on_imagery(table: "GeoDataFrame", cube: Imagery | None) -> tuple[Chart, Any
     )
     width, height = figure_size(grid, 9)
     figure, (axes,) = canvas(size=(max(width, 7), height + 0.4))
-    picture = np.zeros((1, 1, 4)) if flight is None else composite(flight, TRUE_COLOUR, grid)[0]
-    show_on_ground(axes, picture, grid)
+    if flight is None:
+        show_on_ground(axes, np.zeros((1, 1)), grid).remove()  # the frame and the scale bar stay
+    else:
+        picture = composite(flight, TRUE_COLOUR, grid)[0]
+        show_on_ground(axes, (255 * picture).astype(np.uint8), grid)
     return figure, axes
 
 
