@@ -20,6 +20,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import uavhsi
 from uavhsi.cube.arrays import as_flight
+from uavhsi.cube.marks import write_marks
+from uavhsi.cube.pixels import State
 from uavhsi.cube.series import series_of
 from uavhsi.cube.strip import Strip
 from uavhsi.engine.plan import Program
@@ -140,6 +142,17 @@ def test_a_written_cube_knows_its_flight(raw, tmp_path, suffix):
     assert any(name.endswith("white.img") for name in copy.strips[0].raster.provenance.sources)
     table = uavhsi.extract(copy, points([SATURATED[0], 0], [SATURATED[1], 0]), window=1)
     assert list(table["status"]) == ["saturated", "ok"]
+
+
+@pytest.mark.parametrize("suffix", WRITTEN)
+def test_whole_blocks_under_cloud_stay_so(tmp_path, suffix):
+    cube = uavhsi.open_cube(geotiff(tmp_path / "a.tif", reflectance(3, 140, 130))).load()
+    cube[:, :135] = np.nan
+    shadowed = np.repeat(np.arange(140) < 130, 130)
+    write_marks(cube.values.reshape(3, -1), np.zeros_like(shadowed), shadowed)
+    copy = uavhsi.open_flight(uavhsi.write_cube(-2 * cube, tmp_path / f"b{suffix}"))
+    states = copy.read(np.array([70, 132, 139]), np.full(3, 5), copy.every_band).state
+    assert list(states) == [State.SHADOW, State.FILL, State.OK]
 
 
 @pytest.mark.parametrize("save", ["to_zarr", "to_netcdf"])

@@ -23,10 +23,9 @@ def write_marks(values: Floats, saturated: Bools, shadowed: Bools) -> None:
 
 def read_marks(values: Floats) -> tuple[Bools, Bools]:
     """Which pixels are marked as saturated, and which as under cloud."""
-    # Both marks exceed the usual NaN, which exceeds every number. Of negative ones, the same holds
-    # for the unsigned bits.
-    highest = np.maximum(
-        values.view(np.int32).max(axis=0).clip(0).astype(np.uint32),
-        values.view(np.uint32).max(axis=0) & _WITHOUT_SIGN,
-    )
+    # Read as integers, both marks exceed the usual NaN, which exceeds every number. The signed
+    # maximum finds a positive mark, and the unsigned one a negative mark.
+    positive = values.view(np.int32).max(axis=0).clip(0).astype(np.uint32)
+    negative = values.view(np.uint32).max(axis=0) & _WITHOUT_SIGN
+    highest = np.maximum(positive, negative)
     return highest == _SATURATED, highest == _SHADOW

@@ -1,6 +1,6 @@
 """Finding an edited array in the flight that it was made from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -85,7 +85,7 @@ def view_of(flight: Flight, array: "DataArray") -> View | None:
     if not flight.grid.holds(rows, cols).all() or not np.isin(centres, flight.wavelengths).all():
         return None
     view = View(
-        **raster.description() | {"block": (1, width)},
+        **replace(raster, block=(1, width)).description(),
         flight=flight,
         to_flight=to_flight,
         flight_bands=np.searchsorted(flight.wavelengths, centres),

@@ -6,7 +6,8 @@ from uavhsi.arrays import Floats
 from uavhsi.errors import InputError
 
 #: No surface is this bright over a quarter of its spectrum, and no scene is this dark.
-BRIGHTEST, DARKEST = 1.5, 0.002
+BRIGHTEST = 1.5
+DARKEST = 0.002
 
 
 def brightness(spectra: Floats) -> Floats:
@@ -26,7 +27,9 @@ def kind_of_values(spectra: Floats) -> str:
     level = typical_brightness(spectra)
     if np.isnan(level):
         return "empty"
-    return "counts" if level > BRIGHTEST else "too dark" if level < DARKEST else "reflectance"
+    if level > BRIGHTEST:
+        return "counts"
+    return "too dark" if level < DARKEST else "reflectance"
 
 
 def scale_factor(scale: float) -> float:

@@ -12,6 +12,8 @@ _WITH_UNIT = re.compile(
     r"(?<![\d.,])(\d+(?:[.,]\d+)?)[\s_]*(?:nm|nanomet|[uµμ]m|micromet|micron)|\((\d+\.?\d*)\)$",
     re.IGNORECASE,
 )
+#: No imager sees below this, so a smaller number after the word band only counts it.
+_SHORTEST_NANOMETRES = 300
 _COUNTED = re.compile(r"(?:b|band)[\s_]*\d{1,3}", re.IGNORECASE)
 
 
@@ -22,8 +24,9 @@ def wavelengths_in_names(names: Sequence[str | None]) -> Floats | None:
     if len(texts) == 0 or np.isnan(numbers).any():
         return None
     # "Band 4", "Band 5" of a subset would otherwise pass for micrometres.
-    counted = all(map(_COUNTED.fullmatch, texts)) and numbers.min() < 300
-    return None if counted or (numbers.max() < 100 and (numbers % 1 == 0).all()) else numbers
+    counted = all(map(_COUNTED.fullmatch, texts)) and numbers.min() < _SHORTEST_NANOMETRES
+    small_whole_numbers = numbers.max() < 100 and (numbers % 1 == 0).all()
+    return None if counted or small_whole_numbers else numbers
 
 
 def _number(name: str) -> float:

@@ -81,7 +81,7 @@ def write_geotiff_cube(
 ) -> None:
     count = len(wavelengths)
     with writing(path, 4 * grid.height * grid.width * count) as draft:
-        with created(draft, grid, count, nodata=np.nan, interleave="band", **_tiling(grid)) as out:
+        with created(draft, grid, count, interleave="band", **_tiling(grid)) as out:
             out.descriptions = tuple(f"{band_name(centre)} nm" for centre in wavelengths)
             out.update_tags(**{KEY: provenance.to_json()})
             for band, centre in enumerate(wavelengths):
@@ -94,6 +94,8 @@ def write_geotiff_cube(
                 out.update_tags(band + 1, ns="IMAGERY", **imagery)
             for window, values in _saving_labels(draft, grid, tiles):
                 out.write(values, window=window.ranges)
+            # Only now, or GDAL would skip the blocks that are all NaN, and so lose their marks.
+            out.nodata = np.nan
         _check_whole(draft)
 
 
@@ -165,9 +167,12 @@ def _gdal_header(scratch: Path, grid: Grid, dtype: str) -> dict[str, str]:
     if not grid.placed:
         grid = replace(grid, transform=Affine.identity())
     created(scratch, grid, 1, driver="ENVI", height=1, width=1, dtype=dtype).close()
-    with rasterio.Env(GDAL_PAM_ENABLED=False), georeferencing_optional():  # noqa: SIM117
-        with rasterio.open(scratch) as written:
-            misplaced = np.subtract(written.transform @ grid.shape, grid.transform @ grid.shape)
+    with (
+        rasterio.Env(GDAL_PAM_ENABLED=False),
+        georeferencing_optional(),
+        rasterio.open(scratch) as written,
+    ):
+        misplaced = np.subtract(written.transform @ grid.shape, grid.transform @ grid.shape)
     if np.abs(misplaced).max() > 0.01 * min(grid.pixel_size):
         raise OutputError("ENVI cannot hold a skewed or mirrored grid. Write a .tif instead.")
     lines = scratch.with_suffix(".hdr").read_text("utf-8").splitlines()

@@ -19,6 +19,8 @@ from uavhsi.arrays import Bools, Floats, Ints
 from uavhsi.errors import InputError
 
 MAX_WINDOW = 501
+#: A larger y is a northing, and not the row at which a crop starts.
+_MOST_ROWS = 1e5
 #: A projection whose scale is this close to one is taken at its word, as surveyors take it.
 _TRUE_SCALE = 0.002
 
@@ -96,7 +98,8 @@ class Grid:
     @property
     def placed(self) -> bool:
         """Whether coordinates mean more than row and column numbers."""
-        return self.crs is not None or self.pixel_size != (1, 1) or abs(self.transform.f) > 1e5
+        beyond_any_row = abs(self.transform.f) > _MOST_ROWS
+        return self.crs is not None or self.pixel_size != (1, 1) or beyond_any_row
 
     def corners(self, window: Window | None = None) -> tuple[Floats, Floats]:
         """The x and y of the four outer corners."""

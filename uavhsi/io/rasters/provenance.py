@@ -66,6 +66,7 @@ class Provenance:
             fields: dict[str, Any] = json.loads(str(text))
             fields["strips"] = [Capture(**strip) for strip in fields["strips"]]
             lists = {key: tuple(value) for key, value in fields.items() if isinstance(value, list)}
-            return cls(**fields | lists)
+            fields.update(lists)
+            return cls(**fields)
         except (ValueError, TypeError, KeyError):
             return None

@@ -190,7 +190,8 @@ def _shared(strips: tuple[Capture, ...]) -> Capture:
     alike = {k: v for k, v in first.items() if all(vars(strip)[k] == v for strip in strips)}
     starts = [strip.started for strip in strips if strip.started]
     ends = [strip.ended for strip in strips if strip.ended]
-    capture = Capture(**alike | {"name": strips[0].name})
+    alike["name"] = strips[0].name
+    capture = Capture(**alike)
     return replace(capture, started=min(starts, default=None), ended=max(ends, default=None))
 
 
