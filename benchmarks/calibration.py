@@ -1,6 +1,5 @@
 """What the adjustment of light and place costs, and what it adds to reading a flight."""
 
-import logging
 from pathlib import Path
 
 import numpy as np
@@ -72,8 +71,7 @@ def read_mosaic(flight: object, program: Program) -> None:
         flight.read(*tile.pixels(), program)
 
 
-def run(flights: object) -> None:
-    logging.getLogger("uavhsi").setLevel(logging.ERROR)
+def calibration(flights: object) -> None:
     row = table(
         "Adjusting light and place",
         "Simulated strips",

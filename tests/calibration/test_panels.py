@@ -97,6 +97,7 @@ def test_wrong_values_stop_and_are_named(flown, stated, message):
         ([0, 1, 2, 3], 1, "without panel 2"),
         ([0, 1, 2, 3], 0, "without panel 1"),
         ([0, 1, 2], 2, "without panel 3"),
+        ([0, 3], 0, "panel 1 has the spectrum of the ground"),
         ([0, 3], 3, "brighter than white"),
         ([3], 3, "brighter than white"),
     ],

@@ -128,7 +128,7 @@ def _announce(report: CalibrationReport, shifts: Floats) -> None:
         names = listing((f"{row['strip']} with {row['neighbour']}" for row in poor), 3)
         notice(
             "poor_match",
-            f"{len(poor)} overlaps show no clear match ({names}), and shift nothing. "
+            f"No clear match is found for {names}, so no shift is made there. "
             "If those strips are misplaced, give control points with `gcps=`.",
             severity="caution",
             subject=poor[0]["neighbour"],

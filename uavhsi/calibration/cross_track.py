@@ -14,13 +14,13 @@ from uavhsi.errors import CalibrationError
 from uavhsi.findings import notice
 
 _LANES = 256
-#: A term of the trend is believed from so many standard errors on.
+#: A trend in brightness is believed from so many standard errors on. One in colour needs more,
+#: since the crop's own trends are of colour too.
 _SURE = 4.0
+_SURE_OF_COLOUR = 8.0
 #: Whole spectra that are sampled, and the fewest that a stretch needs.
 _PIXELS = 4_000
 _FEWEST_PIXELS = 50
-#: Pixels are of the strip's main surface if their spectra are as near to its as this share are.
-_MAIN_SURFACE = 0.5
 
 
 class Trend(NamedTuple):
@@ -47,7 +47,8 @@ def trend_of(strip: Strip, track: Track) -> Trend | None:
         )
     if by_column:
         track = track.down_the_columns()
-    slope, curvature = _believed(_grey(strip, track)) + _believed(_colour(strip, track))
+    grey = _believed(_grey(strip, track), _SURE)
+    slope, curvature = grey + _believed(_colour(strip, track), _SURE_OF_COLOUR)
     if not (slope.any() or curvature.any()):
         text = f"{strip.name} shows no clear trend across its track."
         notice("no_trend", text, subject=strip.name)
@@ -62,18 +63,18 @@ def trend_of(strip: Strip, track: Track) -> Trend | None:
     return Trend(lane, np.exp(-np.outer(curvature, across**2)), np.exp(-np.outer(slope, across)))
 
 
-def _believed(trends: Floats) -> Floats:
+def _believed(trends: Floats, errors: float) -> Floats:
     """The (2, bands) slope and curvature on which the (stretches, 2, bands) agree, or else zero."""
     if len(trends) < 3:
         return np.zeros(trends.shape[1:])
     middle, error = pooled(trends)
-    sure = np.mean(middle**2, axis=1) > _SURE**2 * np.mean(error**2, axis=1) + 1e-6
+    sure = np.mean(middle**2, axis=1) > errors**2 * np.mean(error**2, axis=1) + 1e-6
     return middle * sure[:, None]
 
 
 def _grey(strip: Strip, track: Track) -> Floats:
-    """(stretches, 2, 1): the trend of brightness."""
-    surfaces = Surfaces.of([strip], [track])
+    """(stretches, 2, 1): the trend of the canopy's brightness, which a border of soil spares."""
+    surfaces = Surfaces.of([strip], [track], only_canopy=True)
     if surfaces is None:
         return np.empty((0, 2, 1))
     return surfaces.trends([surfaces.across, surfaces.across**2])[:, :, None]
@@ -92,7 +93,7 @@ def _colour(strip: Strip, track: Track) -> Floats:
     shapes = spectra[:, usable] / brightness
     logs = np.log(grey[:, usable] / brightness)
     distance = np.abs(logs - np.median(logs, axis=1, keepdims=True)).mean(axis=0)
-    main = distance <= 2 * np.quantile(distance, _MAIN_SURFACE) + 1e-6
+    main = distance <= 2 * np.median(distance) + 1e-6
     stretch = stretch_of(along)
     trends = []
     for each in range(STRETCHES):

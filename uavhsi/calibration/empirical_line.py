@@ -15,6 +15,7 @@ from uavhsi.calibration.panel_line import (
     has_contrast,
     require_agreement,
     require_possible,
+    require_unlike_the_ground,
 )
 from uavhsi.calibration.panels import Panels, Reading, measure
 from uavhsi.calibration.tracks import Track, sound_bands
@@ -74,7 +75,7 @@ def empirical_line(
             basis.anchors.extend(_anchor(final, panels, s, index, tracks[index]) for s in own_sets)
             report.panels.extend(_panel_rows(final, panels, own_sets))
     for index, own_sets in sets.items():
-        require_possible(fitted[index], _labels(panels, own_sets[0]), panels.name)
+        require_possible(fitted[index], _labels(panels, own_sets[0]))
     _summarise(report)
     return fitted, basis
 
@@ -137,7 +138,12 @@ def _fit_strip(reading: Reading, panels: Panels, used: Bools, report: Calibratio
     strip = reading.strip
     values = reading.values[used]
     known = panels.known[used]
-    require_agreement(values, known, _labels(panels, used), f"In {strip.name}, by {panels.name}")
+    labels = _labels(panels, used)
+    require_agreement(values, known, labels, f"In {strip.name}")
+    bands = sound_bands(strip, 8)
+    require_unlike_the_ground(
+        values[:, bands], known[:, bands], strip.sample[:, bands], labels, f"In {strip.name}"
+    )
     line = fit_line(values, known)
     rmse = np.sqrt(((line(values) - known) ** 2).mean(axis=0))
     if len(values) <= 1 + has_contrast(known):  # with so few panels, the line cannot miss

@@ -27,6 +27,8 @@ _SAME_VALUE = 0.05
 #: A patch fills this much of the rectangle around it, whose sides differ by less than the factor.
 _LEAST_FILL = 0.75
 _LONGEST = 3.0
+#: Around a panel, some band differs from it by this share.
+_EDGE = 0.12
 #: Only so many of a strip's patches are kept, the evenest first.
 _MOST_PATCHES = 150
 #: The strip is searched in pieces of this many pixels each way.
@@ -60,7 +62,8 @@ def even_patches(strip: Strip, track: Track) -> list[Patch]:
         for limit in _ROUGHNESS:
             for at in _compact(roughness < limit, step * track.pixel):
                 patch = _patch(strip, track, rows[at[0]], cols[at[1]], step, roughness[at].mean())
-                if not any(_is_part(patch, own) for own in patches):
+                known = any(_is_part(patch, own) for own in patches)
+                if not known and _has_an_edge(patch, strip, step):
                     patches.append(patch)
     return sorted(patches, key=lambda patch: patch.roughness)[:_MOST_PATCHES]
 
@@ -69,6 +72,16 @@ def _is_part(patch: Patch, whole: Patch) -> bool:
     return abs(patch.centre - whole.centre) < 0.7 * whole.side and np.allclose(
         patch.values, whole.values, rtol=_SAME_VALUE, atol=0, equal_nan=True
     )
+
+
+def _has_an_edge(patch: Patch, strip: Strip, step: int) -> bool:
+    """Whether most of the ground around it is unlike it, as it is not around a bit of even soil."""
+    ring = patch.outline.buffer(2 * step).exterior
+    places = shapely.line_interpolate_point(ring, np.linspace(0, 1, 24), normalized=True)
+    cols, rows = np.floor(shapely.get_coordinates(places).T).astype(np.int32)
+    values = patch.values[:, None]
+    alike = (np.abs(spectra_at(strip, rows, cols) - values) < _EDGE * np.abs(values)).all(axis=0)
+    return bool(alike.mean() < 0.25)
 
 
 def _roughness_of(strip: Strip, rows: Ints, cols: Ints) -> Floats:

@@ -144,8 +144,8 @@ class Block:
 
     def _trust(self, residuals: Floats, weights: Floats) -> Floats:
         """Geman and McClure's weights, on a scale that stays wide while an overlap fits badly."""
-        usual = np.bincount(self._pair, weights * np.abs(residuals))
-        usual = usual / np.maximum(np.bincount(self._pair, weights), 1e-12)
+        total = np.bincount(self._pair, weights * np.abs(residuals))
+        usual = total / np.maximum(np.bincount(self._pair, weights), 1e-12)
         scale = 2 * np.maximum(_CELL_CORRELATION * self.noise, usual[self._pair])
         return (1 + (residuals / scale) ** 2) ** -2
 

@@ -129,10 +129,8 @@ def _factors(old: Strip, new: Strip) -> Floats:
 
 def _announce(report: CalibrationReport, changed: int, slope: Estimate, errors: Floats) -> None:
     corrections = [row["correction"] for row in report.strips]
-    text = (
-        f"Light is evened out in {changed} strips, whose mean brightness changes by "
-        f"{min(corrections):+.0%} to {max(corrections):+.0%}."
-    )
+    span = " to ".join(dict.fromkeys(f"{end(corrections):+.0%}" for end in (min, max)))
+    text = f"Light is evened out over the flight, which changes a strip's brightness by {span}."
     if slope.value:
         text += f" The view angle makes one edge {abs(slope.value):.1%} brighter than the centre."
     numbers = {"strips": changed, "view_slope": slope.value}
@@ -154,17 +152,18 @@ def _announce(report: CalibrationReport, changed: int, slope: Estimate, errors: 
 
 def _announce_clouds(report: CalibrationReport) -> None:
     for status, outcome in (
-        ("corrected", "are corrected"),
+        ("corrected", "is corrected"),
         ("uncorrected", "cannot be wholly corrected, and ground seen only there gets no value"),
     ):
         rows = [row for row in report.clouds if row["status"] == status]
         if rows:
+            metres = sum(row["to_m"] - row["from_m"] for row in rows)
+            names = listing(dict.fromkeys(row["strip"] for row in rows), 3)
             notice(
                 f"cloud_{status}",
-                f"{len(rows)} cloud shadows {outcome} "
-                f"(in {listing(dict.fromkeys(row['strip'] for row in rows), 3)}).",
+                f"Cloud shadow over {metres:.0f} m of {names} {outcome}.",
                 severity="note" if status == "corrected" else "caution",
                 subject=rows[0]["strip"],
                 shadows=len(rows),
-                metres=sum(row["to_m"] - row["from_m"] for row in rows),
+                metres=metres,
             )

@@ -35,7 +35,9 @@ class Surfaces(NamedTuple):
     kind: Ints
 
     @classmethod
-    def of(cls, strips: list[Strip], tracks: list[Track]) -> "Surfaces | None":
+    def of(
+        cls, strips: list[Strip], tracks: list[Track], only_canopy: bool = False
+    ) -> "Surfaces | None":
         bands = sound_bands(strips[0], 12)
         parts = []
         for index, (strip, track) in enumerate(zip(strips, tracks)):
@@ -46,6 +48,8 @@ class Surfaces(NamedTuple):
             )
         sampled = np.hstack(parts)
         sampled = sampled[:, (sampled[3:] > 0).all(axis=0)]
+        if only_canopy:
+            sampled = sampled[:, _greener_half(sampled[3:])]
         if sampled.shape[1] < _FEWEST_PIXELS:
             return None
         brightness = np.log(sampled[3:].mean(axis=0))
@@ -88,6 +92,12 @@ class Surfaces(NamedTuple):
             if len(part) >= _FEWEST_PIXELS / STRETCHES
         ]
         return np.reshape(trends, (-1, len(terms)))
+
+
+def _greener_half(spectra: Floats) -> Bools:
+    """Of (bands, pixels) above zero, those whose spectra vary most, as the spectra of leaves do."""
+    unevenness = np.log(spectra).std(axis=0).round(3)
+    return unevenness >= np.median(unevenness) if len(unevenness) else unevenness > 0
 
 
 def stretch_of(along: Floats) -> Ints:

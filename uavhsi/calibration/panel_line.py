@@ -18,6 +18,9 @@ LARGEST_MISS = 0.04
 _BRIGHTEST = 1.03
 _DARKEST = -0.03
 _IMPOSSIBLE_SHARE = 0.2
+#: Spectra this close in reflectance are of one surface, and that is ground if it is so common.
+_ALIKE = 0.025
+_COMMON_GROUND = 0.03
 
 
 class Line(NamedTuple):
@@ -32,6 +35,12 @@ class Line(NamedTuple):
     @property
     def rises(self) -> bool:
         return bool(np.mean(self.gain > 0) >= 0.5)
+
+    @property
+    def has_even_black(self) -> bool:
+        """Black is the same count, or the same haze, in all bands. Unlike surfaces give neither."""
+        counts = self.offset / self.gain
+        return bool(min(np.ptp(self.offset), np.ptp(counts) * np.median(self.gain)) < LARGEST_MISS)
 
 
 def has_contrast(known: Floats) -> bool:
@@ -107,7 +116,27 @@ def require_agreement(values: Floats, known: Floats, labels: list[str], where: s
     )
 
 
-def require_possible(strip: Strip, labels: list[str], source: str) -> None:
+def require_unlike_the_ground(
+    values: Floats, known: Floats, ground: Floats, labels: list[str], where: str
+) -> None:
+    """Stop if the darkest outline lies on soil, which may be about as dark as its panel.
+
+    Soil is redder than a panel, which colours the line's black. `ground` holds (pixels, bands)
+    from all over the strip, many of which then look like that panel.
+    """
+    line = fit_line(values, known)
+    if not has_contrast(known) or not (line.gain > 0).all() or line.has_even_black:
+        return
+    darkest = int(known.mean(axis=1).argmin())
+    alike = (np.abs(line(ground) - line(values[darkest])) < _ALIKE).all(axis=1)
+    if alike.sum() > _COMMON_GROUND * len(alike):
+        raise CalibrationError(
+            f"{where}, panel {labels[darkest]} has the spectrum of the ground, unlike the others. "
+            "Move its outline onto the panel, or delete it."
+        )
+
+
+def require_possible(strip: Strip, labels: list[str]) -> None:
     """Stop if a line makes much of the scene impossible. One or two panels have no other test."""
     low, high = nan_quantiles(strip.sample, [0.25, 0.75]).T
     for wrong, values, what in (
@@ -116,7 +145,7 @@ def require_possible(strip: Strip, labels: list[str], source: str) -> None:
     ):
         if wrong.sum() > _IMPOSSIBLE_SHARE * len(wrong):
             raise CalibrationError(
-                f"The panels of {source} make {wrong.mean():.0%} of {strip.name} {what} "
+                f"The panels make {wrong.mean():.0%} of {strip.name} {what} "
                 f"(a reflectance of {np.median(values[wrong]):.2f}). Check that each outline "
                 f"({listing(labels)}) lies on its panel, in full sun, with the right reflectance."
             )

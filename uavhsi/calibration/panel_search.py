@@ -44,8 +44,8 @@ _UNLIKE_SIZE = 2.0
 _BLACK = (-0.04, 0.35)
 #: Reflectance that the brighter tenth of a field reaches in its best band, and does not pass.
 _FIELD = (0.15, 0.9)
-#: Without a third panel to test a line, their spectra must agree in shape to this share.
-_SAME_SHAPE = 0.04
+#: The spectra of two sets in different light agree in shape to this share.
+_SAME_SHAPE = 0.12
 
 
 class _Set(NamedTuple):
@@ -58,6 +58,13 @@ class _Set(NamedTuple):
     @property
     def centre(self) -> complex:
         return complex(np.mean([patch.centre for patch in self.patches]))
+
+    @property
+    def extent(self) -> float:
+        return max(abs(patch.centre - self.centre) for patch in self.patches)
+
+    def shares_a_patch(self, other: "_Set") -> bool:
+        return any(ours is theirs for ours in self.patches for theirs in other.patches)
 
 
 def find_panels(cube: Cubes, values: Reflectances) -> "GeoDataFrame":
@@ -235,10 +242,7 @@ def _plausible(patches: list[Patch], known: Floats, field: Floats) -> bool:
     black = -line.offset / (1 - line.offset)
     if not _BLACK[0] < np.median(black) < _BLACK[1] or line(field).min() < 0:
         return False
-    # Black is the same count, or the same haze, in all bands. Two unlike surfaces give neither.
-    counts = -line.offset / line.gain
-    evenness = min(np.ptp(line.offset), np.ptp(counts) * np.median(line.gain))
-    return bool(evenness < _SAME_SHAPE)
+    return line.has_even_black
 
 
 def _distinct(sets: list[_Set], known: Floats, flight: str) -> list[_Set]:
@@ -250,6 +254,13 @@ def _distinct(sets: list[_Set], known: Floats, flight: str) -> list[_Set]:
             f"No panels of reflectance {values} are found in {flight}. Each must be even, at "
             f"least five pixels wide, and near the others. {remedy}"
         )
+    # A stray patch that could stand in for one panel lies far from the rest.
+    sets = [
+        each
+        for each in sets
+        if not any(each.shares_a_patch(own) and each.extent > 2 * own.extent for own in sets)
+        or len(known) < 3
+    ]
     sets.sort(key=lambda each: (-len(each.patches), each.misfit))
     best = sets[0]
     kept = [best]
@@ -258,11 +269,11 @@ def _distinct(sets: list[_Set], known: Floats, flight: str) -> list[_Set]:
         twin = next((own for own in kept if abs(own.centre - each.centre) < side), None)
         if twin is not None and twin.strip != each.strip:  # seen again from the next line
             continue
-        if len(best.patches) > 2 and each.misfit > 3 * best.misfit + 0.005:
+        if len(best.patches) > 2 and each.misfit > 2 * best.misfit + 0.005:
             continue
-        shared = any(a is b for own in kept for a in own.patches for b in each.patches)
+        shared = any(each.shares_a_patch(own) for own in kept)
         ratio = each.patches[-1].values / best.patches[-1].values
-        alike = np.ptp(ratio) < 3 * _SAME_SHAPE * ratio.mean()
+        alike = np.ptp(ratio) < _SAME_SHAPE * ratio.mean()
         if shared or len(each.patches) < 3 or not alike:
             raise CalibrationError(
                 f"More than one set of patches in {flight} could be the panels of reflectance "
