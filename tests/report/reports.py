@@ -53,6 +53,10 @@ explain = false
 recipes = ["{WEAK}", "ridge"]
 validation = "transfer(date)"
 """
+_SHORTHAND = """
+const byId = (id) => document.getElementById(id);
+const toLatLng = ([x, y]) => [-y, x];
+"""
 
 
 def make_study(folder):
@@ -91,7 +95,8 @@ class Page:
 
     def run(self, script, *arguments):
         return self.browser.execute_script(
-            f"return started.then(async (explorer) => {{ {script} }})", *arguments
+            f"{_SHORTHAND} return window.started.then(async (explorer) => {{ {script} }})",
+            *arguments,
         )
 
     def find(self, selector):

@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import rasterio
+from matplotlib import colormaps
 from PIL import Image
 from reports import CHLOROPHYLL, DATES, FORMULA, HOSTILE, LEFT_OUT, Page, plot_rows
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 import uavhsi
 from uavhsi.report.map_pixels import MARKS, Shown
@@ -129,7 +131,7 @@ def test_the_table_sorts_searches_and_saves(page, contents):
     whole = pd.read_csv(contents.folder / "plots.csv")
     expected = whole[(whole["trait"] == "biomass") & (whole["block_id"] == "B1")]
     assert f"'{FORMULA}" in saved.read_text("utf-8")
-    expected = expected.sort_values("value")
+    expected = expected.sort_values("value", kind="stable")
     pd.testing.assert_frame_equal(
         pd.read_csv(saved), expected.drop(columns="held_out").reset_index(drop=True)
     )
@@ -146,7 +148,7 @@ def test_the_map_and_the_table_choose_for_each_other(page, contents):
     page.settle()
     assert page.text("#card-title") == "Plot P022"
     assert page.text(".tabulator-row.chosen button") == "P022"
-    course = page.run("return Chart.getChart('course').data.datasets[1].data")
+    course = page.run("return window.Chart.getChart('course').data.datasets[1].data")
     stored = [plot_rows(contents, CHLOROPHYLL, date)["value"]["P022"] for date in DATES]
     assert course == pytest.approx(stored)
 
@@ -263,12 +265,10 @@ def test_a4_holds_the_whole_map_its_legend_and_every_column(page, contents, tmp_
     (number,) = (n for n, text in enumerate(sheets, 1) if "by plot," in text)
     pages = ["-f", str(number), "-l", str(number), "-r", "60", "-png", "-singlefile"]
     subprocess.run(["pdftoppm", *pages, pdf, tmp_path / "map"], check=True)
-    red, green, blue = np.array(Image.open(tmp_path / "map.png")).astype(int).transpose(2, 0, 1)
-    # The colours of the scale are far from grey, and unlike the soil's they hold little red.
-    coloured = (np.maximum(green, blue) - np.minimum(red, blue) > 45) & (
-        red < np.maximum(green, blue) + 25
-    )
-    _, patches = ndimage.label(ndimage.binary_opening(coloured, np.ones((5, 5))))
+    picture = np.array(Image.open(tmp_path / "map.png"))
+    scale = KDTree(colormaps["viridis"](np.arange(256), bytes=True)[:, :3])
+    coloured = scale.query(picture, distance_upper_bound=20)[0] < 20
+    _, patches = ndimage.label(ndimage.binary_opening(coloured, np.ones((4, 4))))
     assert patches == 24 + 1  # every plot, and the colour bar
     printed = "".join(sheets)
     for plot, row in plot_rows(contents, "biomass", MAY).iterrows():

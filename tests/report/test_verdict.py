@@ -92,7 +92,7 @@ def test_a_weak_model_is_unfit_even_without_a_flight(contents):
 def test_it_leads_with_the_delivered_values_held_out(contents):
     verdict = words(section(contents.folder / "report.html", "verdict"))
     for date in (APRIL, MAY):
-        rows = plot_rows(contents, "biomass", date).dropna(subset="measured")
+        rows = plot_rows(contents, "biomass", date).dropna(subset="held_out")
         rmse = np.sqrt(np.mean((rows["held_out"] - rows["measured"]) ** 2))
         found = re.search(rf"biomass \(g/m²\) {date} (\d+) (\S+) (\S+)", verdict)
         assert [float(number) for number in found.groups()] == pytest.approx(
@@ -108,7 +108,9 @@ def test_every_headline_figure_is_the_mapped_models_own(contents):
     assert scores["recipe"][0] != WEAK
     assert set(pd.read_csv(folder / "validation/figures/predictions.csv")["recipe"]) == {WEAK}
     verdict = words(section(contents.folder / "report.html", "verdict"))
-    assert f"RMSE {uavhsi.load_model(folder / 'model.uavhsi').scores['rmse']:.3g} g/m²" in verdict
+    delivered = pd.concat(plot_rows(contents, "biomass", date) for date in DATES)
+    rmse = uavhsi.score(delivered["measured"], delivered["held_out"])["rmse"]
+    assert float(re.search(r"RMSE (\S+) g/m² and RPD", verdict)[1]) == pytest.approx(rmse, rel=0.1)
     transfer = pd.read_csv(folder / "comparison-1/scores.csv").set_index("recipe")["r2"]
     assert transfer["ridge"] > transfer[WEAK] + 0.01
     assert re.search(rf"recipe has R² {transfer[WEAK]:.2f}.*errors are often much larger", verdict)

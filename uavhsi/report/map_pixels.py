@@ -96,7 +96,7 @@ def read_pixels(path: PathLike, longest: int, band: int = 1) -> MapPixels:
         names = dataset.descriptions
         units = dataset.units
     if not 1 <= band <= len(names):
-        raise InputError(f"{path} has bands 1 to {len(names)}, and no `band={band}`.")
+        raise InputError(f"{path} has bands 1 to {len(names)}, and no band {band}.")
     name = names[band - 1] or f"Band {band}"
     label = with_unit(name, units[band - 1])
     if names[band : band + len(LAYERS)] != tuple(f"{name}_{layer}" for layer in LAYERS):

@@ -139,10 +139,10 @@ def plot_map(path: PathLike, band: int = 1, *, limits: tuple[float, float] | Non
     (30.0, 60.0)
     """
     if limits is not None and not limits[0] < limits[1]:
-        raise InputError(f"`limits=` must be a lower and a higher value, not {limits}.")
+        raise InputError(f"The limits must be a lower and a higher value, not {limits}.")
     pixels = read_pixels(path, 1400, band)
     low, high = colour_range(pixels.value) if limits is None else limits
-    width, height = figure_size(pixels.grid, 6)
+    width, height = figure_size(pixels.grid, 4.6)
     figure, (axes,) = canvas(size=(width + 1.2, height))
     image = show_on_ground(axes, pixels.value, pixels.grid, vmin=low, vmax=high)
     figure.colorbar(image, label=pixels.label, extend="both", shrink=0.8)

@@ -42,6 +42,8 @@ _SETTINGS: Any = {
     "pdf.fonttype": 42,
     "text.parse_math": False,  # a user's column may have dollar signs in its name
 }
+#: Without these, a figure that is told to have no layout engine takes the user's default one.
+_NO_LAYOUT: Any = {"figure.autolayout": False, "figure.constrained_layout.use": False}
 
 
 class Chart(Figure):
@@ -187,21 +189,20 @@ def save_figure(figure: Figure, path: PathLike, *, overwrite: bool = False) -> P
 def write_pictures(figure: Figure, paths: Sequence[Path]) -> None:
     """Lay a figure out once for all its files. Matplotlib would draw it twice for each."""
     engine = figure.get_layout_engine()
-    if engine is not None:
-        with matplotlib.rc_context(_SETTINGS):
-            if isinstance(figure, Chart):
-                fonts.add_fallback_fonts(figure)
+    is_ours = isinstance(figure, Chart)
+    with matplotlib.rc_context((_SETTINGS if is_ours else {}) | _NO_LAYOUT):
+        if is_ours:
+            fonts.add_fallback_fonts(figure)
+        if engine is not None:
             engine.execute(figure)
-    with matplotlib.rc_context(
-        {"figure.autolayout": False, "figure.constrained_layout.use": False}
-    ):
         figure.set_layout_engine(None)
-    try:
-        for path in paths:
-            with staged(path) as draft:
-                figure.savefig(draft, dpi=DPI, **_format_options(figure, path.suffix.lower()))
-    finally:
-        figure.set_layout_engine(engine)
+        try:
+            for path in paths:
+                options = _format_options(figure, path.suffix.lower())
+                with staged(path) as draft:
+                    Figure.savefig(figure, draft, dpi=DPI, **options)
+        finally:
+            figure.set_layout_engine(engine)
 
 
 def _format_options(figure: Figure, suffix: str) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from uavhsi.io.tables.cells import FORMULA
 from uavhsi.report.contents import Contents
 
 #: Columns that hold names, even where those look like numbers, as the date 5.10 does.
-_NAMES = ("date", "trait", "sample", "id", "strip", "neighbour", "panel", "factor", "level")
+_NAMES = ("date", "trait", "unit", "sample", "id", "strip", "neighbour", "panel", "factor", "level")
 _LONGEST_CELL = 300
 
 #: A column's heading, and what turns its values into text.

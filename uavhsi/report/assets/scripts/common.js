@@ -37,7 +37,7 @@ function withInterval({ value, lower, upper }, trait) {
 }
 
 /** A cell with more characters than this may wrap. */
-const LONG_TEXT = 24;
+const LONG_TEXT = 14;
 
 function plainTable(headings, rows) {
   const cell = (text) => make("td", { className: text.length > LONG_TEXT ? "long" : "" }, text);

@@ -111,4 +111,5 @@ async function start() {
   return explorer;
 }
 
-const started = start();
+// A property of the window, so that a browser's driver can wait for it.
+window.started = start();

@@ -3,7 +3,7 @@
 /** Spreadsheets run a cell that starts like this, unless an apostrophe precedes it. */
 const FORMULA = /^'*(?:[=@\t\r]|[-+](?![\d.,\s]*$))/;
 /** How many characters of a table fit across an A4 page. */
-const PRINTED_CHARACTERS = 112;
+const PRINTED_CHARACTERS = 120;
 
 function csvCell(value) {
   if (typeof value !== "string") return value ?? "";
@@ -207,9 +207,16 @@ class PlotTable {
       parts.at(-1).push(column);
       room -= width(column);
     }
-    return parts.map((columns) => {
+    const tables = parts.map((columns) => {
       const cells = rows.map((row) => columns.map((column) => column.text(row)));
       return plainTable(columns.map((column) => column.title), cells);
     });
+    const { study, view } = this;
+    const scope = [
+      view.rows === "all" ? "All traits" : study.traits[view.trait].label,
+      view.rows === "date" ? study.dates[view.date] : "all dates",
+      view.search && `rows that match “${view.search}”`,
+    ];
+    return [make("p", { className: "caption" }, `${scope.filter(Boolean).join(", ")}.`), ...tables];
   }
 }
