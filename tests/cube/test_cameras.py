@@ -118,6 +118,17 @@ def test_bands_are_stacked_in_any_order(tmp_path, order, names, options):
     assert_array_equal(cube.fwhm, MICASENSE_WIDTHS)
 
 
+def test_a_list_of_colours_must_name_every_band(tmp_path):
+    path = stack(tmp_path / "a.tif", leaves(MAVIC))
+    found = uavhsi.open_cube(path, camera="m3m", wavelengths="0,red,rededge,nir")
+    assert_array_equal(found, leaves(MAVIC)[1:])
+    for listed in ("red,green,nir", "red,green,nir,infrared"):
+        with pytest.raises(uavhsi.WavelengthError, match="each need one of"):
+            uavhsi.open_cube(path, camera="m3m", wavelengths=listed)
+    with pytest.raises(uavhsi.WavelengthError, match="Add `camera=`"):
+        uavhsi.open_cube(path, wavelengths="green,red,rededge,nir")
+
+
 def test_two_cameras_stacked_in_turn_keep_all_their_bands(tmp_path):
     listed = [*MICASENSE, 444, 531, 650, 705, 740]
     cube = uavhsi.open_cube(stack(tmp_path / "a.tif", leaves(listed)), wavelengths=listed)

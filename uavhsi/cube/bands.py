@@ -35,9 +35,8 @@ def with_bands(
 ) -> Raster:
     """The raster with the centre of each band, and its width where that is known."""
     known = None if camera is None else cameras.camera_named(camera)
-    if known is not None and _lists_colours(wavelengths):
-        raster = replace(raster, descriptions=tuple(re.split(r"\s*[,;]\s*", str(wavelengths))))
-        raster = _of_camera(replace(raster, wavelengths=None), known)
+    if _lists_colours(wavelengths):
+        raster = _named_by_user(raster, re.split(r"\s*[,;]\s*", str(wavelengths)), known)
     elif wavelengths is not None:
         centres = read_wavelengths(wavelengths, raster.count, raster.name, may_skip=True)
         widths = raster.fwhm if fwhm is None else read_widths(fwhm, centres, raster.name)
@@ -62,7 +61,20 @@ def colours_of(raster: Raster) -> list[str | None]:
 
 def _lists_colours(given: Wavelengths | None) -> bool:
     """Whether this is a list like ``red,green,nir,rededge``."""
-    return isinstance(given, str) and bool(re.fullmatch(r"(?i)[a-z][\w ,;-]*,[\w ;-]+", given))
+    return isinstance(given, str) and bool(
+        re.fullmatch(r"(?i)(?:0, ?)*[a-z][\w ,;-]*,[\w ;-]+", given)
+    )
+
+
+def _named_by_user(raster: Raster, names: list[str], camera: Camera | None) -> Raster:
+    if camera is None:
+        raise WavelengthError("Bands can be listed by colour only for a camera. Add `camera=`.")
+    if len(names) != raster.count or not all(n == "0" or cameras.colour_in(n) for n in names):
+        raise WavelengthError(
+            f"The {raster.count} bands of {raster.name} each need one of "
+            f"{listing(cameras.COLOURS)}, or 0 to be left out, but were given {listing(names, 12)}."
+        )
+    return _of_camera(replace(raster, descriptions=tuple(names), wavelengths=None), camera)
 
 
 def _is_rgb(raster: Raster) -> bool:

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from affine import Affine
 
-from uavhsi.arrays import Ints
+from uavhsi.arrays import Floats, Ints
 from uavhsi.cube.arrays import DIMENSIONS, as_cube, as_flight, is_untouched, origin_of
 from uavhsi.cube.flight import Flight
 from uavhsi.cube.opening import open_strip
 from uavhsi.cube.views import is_only_sliced, view_of
-from uavhsi.io.rasters.grid import Window
+from uavhsi.io.rasters.grid import Grid, Window
 from uavhsi.io.rasters.raster import Raster, Stored
 from uavhsi.io.rasters.xarrays import as_layers
 
@@ -45,10 +45,8 @@ class Selection:
             return cls(_by_exposure(origin), source, view.to_flight)
         own = as_flight(source)
         if origin.strips[0].rectified:  # then its columns were never the sensor's
-            strip = own.strips[0]
-            own = own.with_strips(
-                [replace(strip, raster=replace(strip.raster, sensor_columns=None))]
-            )
+            raster = replace(own.strips[0].raster, sensor_columns=None)
+            own = own.with_strips([replace(own.strips[0], raster=raster)])
         return cls(_by_exposure(own), source)
 
     def of_flight(self, changed: Flight) -> "Flight | DataArray":
@@ -60,21 +58,27 @@ class Selection:
         array = as_layers(self.source)
         # A single strip takes its part along when it is moved. In a mosaic, the ground stays.
         frame = changed.grid if len(changed.strips) == 1 else self.flight.grid
-        height, width = array.shape[1:]
-        grid = replace(
-            frame, height=height, width=width, transform=frame.transform @ self.to_flight
-        )
-        cube = as_cube(changed, grid)
-        centres = array[array.dims[0]].values
+        centres = array["wavelength"].values
         kept = np.flatnonzero(np.isin(centres, changed.wavelengths))
-        if not np.array_equal(centres[kept], changed.wavelengths):
-            cube = cube.sel(wavelength=centres[kept])
+        cube = _cut(changed, _part_of(frame, self.to_flight, array), centres[kept])
         if not is_only_sliced(array):
-            masked = np.isnan(array.data[kept]) & ~np.isnan(cube.data)
+            grid = _part_of(self.flight.grid, self.to_flight, array)
+            before = _cut(self.flight, grid, centres[kept])
+            masked = np.isnan(array.data[kept]) & ~np.isnan(before.data)
             cube = cube.copy(data=np.where(masked, np.float32(np.nan), cube.data))
         if set(self.source.dims) == set(DIMENSIONS):
             return cube.transpose(*self.source.dims)
         return cube
+
+
+def _part_of(grid: Grid, to_grid: Affine, array: "DataArray") -> Grid:
+    height, width = array.shape[1:]
+    return Grid(height, width, grid.transform @ to_grid, grid.crs)
+
+
+def _cut(flight: Flight, grid: Grid, centres: Floats) -> "DataArray":
+    cube = as_cube(flight, grid)
+    return cube if np.array_equal(centres, flight.wavelengths) else cube.sel(wavelength=centres)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

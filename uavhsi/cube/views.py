@@ -29,7 +29,7 @@ _COMPARED_VALUES = 2**22
 #: The rows and columns of a patch, and how many are tried in the search for one with values.
 _PATCH = (4, 64)
 _PATCHES = 32
-#: Kernels round differently in their vector and their scalar parts.
+#: Kernels round differently in their vector and their scalar parts, by this share of a value.
 _ROUNDING = 1e-6
 
 
@@ -127,4 +127,5 @@ def _alike_in(raster: Raster, view: View, tile: Window) -> bool:
 
 
 def _close(first: Floats, second: Floats) -> Bools:
-    return np.isclose(first, second, _ROUNDING, _ROUNDING, equal_nan=True)
+    largest = np.fmax.reduce(np.abs(second), axis=None, initial=0)
+    return np.isclose(first, second, rtol=0, atol=_ROUNDING * largest, equal_nan=True)

@@ -1,7 +1,7 @@
 """Cubes written tile by tile, as GeoTIFF, ENVI, Zarr or netCDF."""
 
 import errno
-import textwrap
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -159,7 +159,8 @@ def _braced(values: Floats) -> str:
 
 def _escaped(text: str) -> str:
     """Any text as the value of a header's field, which can hold no braces."""
-    return "{\n" + "\n".join(textwrap.wrap(quote(text, safe='":,[]/'), 1000)) + "}"
+    lines = re.findall(".{1,1000}", quote(text, safe='":,[]/'))
+    return "{\n" + "\n".join(lines) + "}"
 
 
 def _gdal_header(scratch: Path, grid: Grid, dtype: str) -> dict[str, str]:
