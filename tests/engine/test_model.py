@@ -75,3 +75,19 @@ def test_a_combined_model_keeps_the_limits_and_the_seasons_of_its_parts(tmp_path
     assert_allclose(found["dissimilarity"], np.maximum(*parts), atol=1e-6)
     assert 0.2 < found["applicable"].mean() < 0.9 and found["lower"].isna().all()
     assert (found["status"].str.contains("not sampled") == (date == "july")).all()
+
+
+@pytest.mark.parametrize("name", ["seasons", "updated", "combined"])
+def test_version_2_files_still_open(name):
+    """Never make these again: they stand for what users have stored. Their data is simulated."""
+    table = uavhsi.read_table(STORED / "version-2.csv")
+    found = uavhsi.predict(STORED / f"version-2-{name}.uavhsi", table)
+    for column in ("predicted", "upper", "dissimilarity"):
+        assert_allclose(found[column], table[f"version-2-{name} {column}"], rtol=1e-5, atol=1e-5)
+
+
+def test_a_stored_model_can_start_a_new_season():
+    x, y = smooth_spectra(50, 24, seed=8)
+    new = x.assign(SPAD=np.where(np.arange(50) < 6, y + 9, np.nan))
+    model = uavhsi.update_model(STORED / "version-2-seasons.uavhsi", new)
+    assert np.abs(model.predict(new) - (y + 9)).mean() < 1.5

@@ -51,6 +51,8 @@ class Source(Protocol):
 class Model:
     """What `train` returns, `load_model` reads, and `predict` and `map_trait` apply.
 
+    ``uavhsi.figures.selection(model)`` draws how it chose its bands.
+
     Attributes
     ----------
     target, unit : str

@@ -141,7 +141,7 @@ def _both(first: Array, second: Array) -> Array:
 
 def _count(model: Model, rows: Bools, kind: str, what: str) -> None:
     if rows.any():
-        text = f"{rows.sum()} rows {what}. See 'status'."
+        text = f"{rows.sum()} of {len(rows)} rows {what}. See 'status'."
         notice(kind, text, severity="caution", subject=model.target, rows=rows.sum())
 
 

@@ -11,7 +11,7 @@ from uavhsi.errors import InputError
 from uavhsi.estimators.features import Features
 from uavhsi.estimators.folds import group_codes
 from uavhsi.estimators.step import Rows
-from uavhsi.findings import Severity, notice
+from uavhsi.findings import notice
 from uavhsi.io.levels import kind_of_values
 from uavhsi.io.tables import cells
 from uavhsi.io.tables.reading import Table
@@ -22,6 +22,8 @@ from uavhsi.training.seasons import Seasons, find_seasons
 from uavhsi.wavelengths import describe_range
 
 FEWEST_SAMPLES = 5
+#: The kind of a row that is left out only because it has no target.
+UNMEASURED = "no_target"
 #: A band that more than this share of the rows lack costs less than those rows.
 _PATCHY = 0.05
 
@@ -87,17 +89,19 @@ class _Sieve:
         self.kinds = np.full(len(spectra.values), "", object)
         self.reasons = self.kinds.copy()
 
-    def leave_out(self, rows: Any, kind: str, why: str, severity: Severity = "caution") -> None:
+    def leave_out(self, rows: Any, kind: str, why: str) -> None:
         rows = rows & self.usable
         if not rows.any():
             return
         self.usable &= ~rows
         self.kinds[rows] = kind
         self.reasons[rows] = why.replace("have ", "has ", 1).replace("lack ", "lacks ", 1)
+        is_unmeasured = kind == UNMEASURED  # which is no fault: their spectra may yet be used
+        outcome = "are no samples" if is_unmeasured else "are left out"
         notice(
-            "rows_unmeasured" if kind == "no_target" else "rows_left_out",
-            f"{self.name}: {rows.sum()} rows {why}, and are left out.",
-            severity=severity,
+            "rows_unmeasured" if is_unmeasured else "rows_left_out",
+            f"{self.name}: {rows.sum()} rows {why}, and {outcome}.",
+            severity="note" if is_unmeasured else "caution",
             subject=self.target,
             rows=rows.sum(),
         )
@@ -127,7 +131,7 @@ def load_samples(
     y = spectra.numbers(target)
     missing = np.isnan(spectra.values)
     sieve = _Sieve(spectra, target)
-    sieve.leave_out(~np.isfinite(y), "no_target", f"have no {target}", "note")
+    sieve.leave_out(~np.isfinite(y), UNMEASURED, f"have no {target}")
     sieve.leave_out(
         (missing | (spectra.values == 0)).all(axis=1), "no_spectrum", "have no spectrum"
     )

@@ -14,7 +14,7 @@ from uavhsi.errors import RecipeError
 from uavhsi.estimators.folds import Split, folds_of, group_codes
 from uavhsi.findings import notice
 from uavhsi.io.tables.spectra_tables import AREA, BUFFER, MASK, ORIGIN
-from uavhsi.training.samples import Samples
+from uavhsi.training.samples import UNMEASURED, Samples
 
 
 def validated(
@@ -54,7 +54,7 @@ def validated(
             "groups": int(rows.groups.max()) + 1,
             "minimum": float(rows.y.min()),
             "maximum": float(rows.y.max()),
-            "left_out": int((samples.left_out["kind"] != "no_target").sum()),
+            "left_out": int((samples.left_out["kind"] != UNMEASURED).sum()),
         },
         values=samples.values,
         mask=spectra.setting(MASK),
