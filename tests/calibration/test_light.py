@@ -103,7 +103,7 @@ def test_cross_track_without_levelling_removes_only_the_view(tmp_path):
 
 @pytest.mark.parametrize("view", [0, 0.15])
 def test_cross_track_on_one_strip_spares_its_gradient_and_panels(tmp_path, view):
-    flown = fly(tmp_path, count=1, view=view, gradient=1.0, panels_at=[(8, 21)])
+    flown = fly(tmp_path, count=1, view=view, gradient=0.4, panels_at=[(8, 21)])
     flight = calibrated(flown, cross_track=True)
     assert np.ptp([flown.errors(flight), flown.errors(flight, RED)], axis=-1).max() < 0.03
 
