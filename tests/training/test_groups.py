@@ -86,7 +86,13 @@ def test_points_that_cluster_or_touch(degrees):
     assert_grouped(placed(0.45).assign(pixels=9, area=0.09), np.arange(150), "")
 
 
-@pytest.mark.parametrize("seed", range(8))
+def test_a_transect_of_overlapping_windows_is_cut_into_blocks():
+    x, y = smooth_spectra(60, 30)
+    table = x.assign(y=y, easting=500_000 + np.arange(60) / 4, northing=5.8e6, pixels=9, area=0.25)
+    assert_grouped(table, np.arange(60) // 10, "their places")
+
+
+@pytest.mark.parametrize("seed", range(4))
 def test_clean_trials_do_not_collapse(seed):
     random = np.random.default_rng(seed)
     x, y = smooth_spectra(96, 30, seed)

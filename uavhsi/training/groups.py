@@ -35,6 +35,8 @@ _COPY_DISTANCE = 0.6
 _BEYOND_CHANCE = 3
 #: The share of repeats that must agree in the target. A few may be mistyped.
 _AGREEING = 0.9
+#: A chain of touching windows is cut into blocks that are so many windows wide.
+_BLOCK_WINDOWS = 5
 _METRES_PER_DEGREE = 111_320
 
 
@@ -283,9 +285,18 @@ def _places(spectra: Spectra) -> Iterator[Clue]:
 
     side = _window_side(spectra)
     if side:
-        touching = KDTree(metres).query_pairs(side, p=np.inf, output_type="ndarray")
-        yield clue(linked(touching[:, 0], touching[:, 1], len(placed)))
+        yield clue(_touching(metres, side))
     yield from map(clue, filter(_is_fine, Cloud(metres).clusters()))
+
+
+def _touching(metres: Floats, side: float) -> Ints:
+    """Where windows chain across much of the table, as on a transect, the chain is cut up."""
+    pairs = KDTree(metres).query_pairs(side, p=np.inf, output_type="ndarray")
+    codes = linked(pairs[:, 0], pairs[:, 1], len(metres))
+    if _count(codes) >= FEWEST_IDS:
+        return codes
+    blocks = np.floor((metres - metres.min(axis=0)) / (_BLOCK_WINDOWS * side))
+    return group_codes(np.unique(blocks, axis=0, return_inverse=True)[1], len(metres))
 
 
 def _in_metres(xy: Floats, x_name: str) -> Floats:
