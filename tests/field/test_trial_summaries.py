@@ -69,6 +69,7 @@ def test_unreplicated_genotypes_have_means_and_nothing_else():
 
 def test_names_are_one_genotype_however_they_are_typed():
     plots = trial()
+    plots["trait"] = ["leaf\xa0n", *["Leaf N"] * 35]
     plots.loc[1, "Genotype"] = " g1"
     assert uavhsi.summarise_trial(plots).means["n"].tolist() == [3] * 12
 

@@ -179,7 +179,7 @@ def _measurements(plots: pd.DataFrame, column: str, name: str) -> pd.DataFrame:
     rows = pd.DataFrame({"date": "", "trait": column, "unit": ""}, index=plots.index)
     for own in plots.columns:
         if cells.key(own) in rows.columns:
-            rows[cells.key(own)] = plots[own].astype("string").fillna("").astype(str)
+            rows[cells.key(own)] = _as_first_typed(plots[own]).fillna("").astype(str)
     rows["value"] = cells.numbers(plots, column, name)
     days = days_of(rows["date"])
     return rows if days is None else rows.iloc[days.argsort(kind="stable")]
@@ -195,8 +195,8 @@ def days_of(dates: pd.Series) -> pd.Series | None:
 
 def _as_first_typed(column: pd.Series) -> pd.Series:
     """``g7`` and ``G7 `` are one genotype."""
-    typed = column.convert_dtypes().astype("string").str.strip()
-    return typed.groupby(cells.labels(column)).transform("first")
+    typed = column.convert_dtypes().astype("string").str.replace(r"[\s\xa0]+", " ", regex=True)
+    return typed.str.strip().groupby(cells.labels(typed.str.normalize("NFKC"))).transform("first")
 
 
 def _heritability(fit: BlockFit) -> dict[str, Any]:
