@@ -164,6 +164,33 @@ def test_networks_learn_repeat_and_match_torch(name):
     assert_allclose(step.network_(probes)[0], expected, atol=2e-5)
 
 
+def test_networks_train_side_by_side_as_they_do_alone_and_leave_torch_as_it_was():
+    from concurrent.futures import ThreadPoolExecutor
+
+    import torch
+
+    from uavhsi.engine.torch_networks import Dropout, TransformerLSTM
+
+    x = np.random.default_rng(0).normal(size=(40, 6))
+
+    def predicted(_=None):
+        return uavhsi.recipe("transformer_lstm(8,1,2,8,4,epochs=3)").fit(x, x[:, 0]).predict(x)
+
+    threads = torch.get_num_threads()
+    stream = torch.get_rng_state()
+    torch.set_num_threads(2)
+    with ThreadPoolExecutor(3) as pool:
+        assert_allclose(list(pool.map(predicted, range(3))), [predicted()] * 3, rtol=1e-6)
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(torch.get_num_threads).result() == torch.get_num_threads() == 2
+    torch.set_num_threads(threads)
+    assert torch.equal(torch.get_rng_state(), stream)
+    module = TransformerLSTM(6, dropout=Dropout(0))
+    tokens = torch.tensor(x, dtype=torch.float32)
+    assert torch.allclose(module.train()(tokens), module.eval()(tokens), atol=1e-5)
+    assert Dropout(0.25)(torch.ones(100_000)).mean() == pytest.approx(1, abs=0.01)
+
+
 def test_a_users_own_regressor_maps_and_masked_pixels_cost_nothing(flight, table, tmp_path):
     seen = []
 

@@ -25,8 +25,10 @@ from uavhsi.parallel import progress
 #: The perceptron ranks its candidates after so many steps of its optimiser.
 _RANKING_STEPS = 60
 
-#: torch draws from one random stream, so networks that trained side by side would not repeat.
-_one_at_a_time = threading.Lock()
+#: Guards what torch keeps for all threads: its random stream, and its number of threads.
+_torch_lock = threading.Lock()
+#: The number of threads that torch had, once for each network that is training.
+_thread_counts: list[int] = []
 
 
 @estimator
@@ -110,18 +112,19 @@ class MLP(Tuned):
 
 
 @contextmanager
-def _seeded_torch(seed: int) -> Iterator[None]:
-    """torch with its own random stream and one thread. Both are put back afterwards."""
+def _one_torch_thread() -> Iterator[None]:
+    """Batches this small gain nothing from more threads, and on one their sums repeat."""
     from uavhsi.engine.torch_networks import torch
 
-    with _one_at_a_time, torch.random.fork_rng():
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)  # batches this small gain nothing from more, and sums repeat
-        try:
-            torch.manual_seed(seed)
-            yield
-        finally:
-            torch.set_num_threads(threads)
+    with _torch_lock:
+        own = torch.get_num_threads()  # which is already 1, if another network is training
+        _thread_counts.append(_thread_counts[0] if _thread_counts else own)
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        with _torch_lock:
+            torch.set_num_threads(_thread_counts.pop())
 
 
 @estimator
@@ -143,7 +146,7 @@ class _Deep(Regressor):
         raise NotImplementedError
 
     def _head(self, rows: Rows) -> Sequence[Operation]:
-        from uavhsi.engine.torch_networks import MODULES
+        from uavhsi.engine.torch_networks import MODULES, Dropout, torch
 
         sizes = self._sizes(len(rows.features))
         random = np.random.default_rng(self.random_state)
@@ -155,8 +158,12 @@ class _Deep(Regressor):
         if len(train) == len(x):  # too few groups for that share
             train = rows.folds(len(x), self.random_state)[0][0]
         self.stopping_rows_ = np.setdiff1d(np.arange(len(x)), train)
-        with _seeded_torch(int(random.integers(2**31))):
-            module = MODULES[self.architecture](*sizes, dropout=self.number("dropout", 0, 0.9))
+        seed = int(random.integers(2**31))
+        dropout = Dropout(self.number("dropout", 0, 0.9), seed)
+        with _torch_lock, torch.random.fork_rng():
+            torch.manual_seed(seed)
+            module = MODULES[self.architecture](*sizes, dropout=dropout)
+        with _one_torch_thread():
             state = self._train(module, x, (rows.y - mean) / spread, train, random)
         arrays = tuple(array.cpu().numpy() for array in state.values())
         self.network_ = Network(self.architecture, sizes, tuple(state), arrays)
@@ -176,7 +183,8 @@ class _Deep(Regressor):
         x = torch.tensor(features, dtype=torch.float32, device=device())
         y = torch.tensor(target, dtype=torch.float32, device=device())
         rate = self.number("learning_rate", 1e-8, 1)
-        optimiser = torch.optim.Adam(module.to(device()).parameters(), rate, fused=True)
+        with _torch_lock:  # the first one imports modules, which is not safe in two threads
+            optimiser = torch.optim.Adam(module.to(device()).parameters(), rate, fused=True)
         squared_error = torch.nn.functional.mse_loss
         size = self.whole("batch_size", 1)
         patience = self.whole("patience", 1)
