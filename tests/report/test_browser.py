@@ -253,6 +253,7 @@ def test_a4_holds_the_whole_map_its_legend_and_every_column(page, contents, tmp_
 
     if not shutil.which("pdftoppm"):
         pytest.skip("poppler is not installed")
+    rows = plot_rows(contents, "biomass", MAY).dropna(subset="value")
     page.choose(trait="biomass", date=MAY, layer="Plot values")
     options = PrintOptions()
     options.page_width, options.page_height = 21.0, 29.7
@@ -269,8 +270,8 @@ def test_a4_holds_the_whole_map_its_legend_and_every_column(page, contents, tmp_
     scale = KDTree(colormaps["viridis"](np.arange(256), bytes=True)[:, :3])
     coloured = scale.query(picture, distance_upper_bound=20)[0] < 20
     _, patches = ndimage.label(ndimage.binary_opening(coloured, np.ones((4, 4))))
-    assert patches == 24 + 1  # every plot, and the colour bar
+    assert patches == len(rows) + 1  # every plot, and the colour bar
     printed = "".join(sheets)
-    for plot, row in plot_rows(contents, "biomass", MAY).iterrows():
+    for plot, row in rows.iterrows():
         assert re.search(rf"{plot}\s+{row['value']:.0f}\s", printed)
-        assert re.search(rf"{plot}\s.*{row['strip']}", printed)
+        assert re.search(rf"{plot}\s.*%\s+{row['strip']}", printed)

@@ -40,10 +40,10 @@ function withInterval({ value, lower, upper }, trait) {
 const LONG_TEXT = 14;
 
 function plainTable(headings, rows) {
-  const cell = (text) => make("td", { className: text.length > LONG_TEXT ? "long" : "" }, text);
-  const head = make("tr", {}, ...headings.map((heading) => make("th", {}, heading)));
+  const cell = (tag) => (text) => make(tag, { className: text.length > LONG_TEXT ? "long" : "" }, text);
+  const head = make("tr", {}, ...headings.map(cell("th")));
   const body = make("tbody");
-  for (const row of rows) body.append(make("tr", {}, ...row.map(cell)));
+  for (const row of rows) body.append(make("tr", {}, ...row.map(cell("td"))));
   return make("table", { className: "plain" }, make("thead", {}, head), body);
 }
 

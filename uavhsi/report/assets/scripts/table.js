@@ -34,7 +34,7 @@ class PlotTable {
       placeholder: "No plot matches.",
       rowFormatter: (row) => this.mark(row),
     });
-    this.built = new Promise((resolve) => this.table.on("tableBuilt", resolve));
+    this.ready = new Promise((resolve) => this.table.on("tableBuilt", resolve));
     this.table.on("rowClick", (_, row) => this.choose(this.rowOf(row)));
     byId("plot-table").addEventListener("keydown", (event) => this.stepToRow(event));
     byId("save").onclick = () => this.save();
@@ -139,9 +139,14 @@ class PlotTable {
     });
   }
 
-  async show(view, changed) {
+  /** One view after another, or quick typing would find the table half built and lose its sort. */
+  show(view, changed) {
+    this.ready = this.ready.then(() => this.update(view, changed));
+    return this.ready;
+  }
+
+  async update(view, changed) {
     this.view = view;
-    await this.built;
     const follows = { date: ["trait", "date"], trait: ["trait"], all: [] }[view.rows];
     if (changed("rows", "search", ...follows)) {
       const sorted = this.table.getSorters().map(({ field, dir }) => ({ column: field, dir }));
