@@ -168,6 +168,29 @@ def test_a_trial_in_german(tmp_path):
     assert [trait["unit"] for trait in study["trait"]] == ["", "dt/ha"]
 
 
+@pytest.mark.parametrize("book", ["the results", "a map", "a list", None])
+def test_a_field_book_of_any_kind_goes_with_the_corners(tmp_path, book):
+    for month in ("may", "june"):
+        cube(tmp_path / f"{month}.hdr")
+    CORNERS.to_csv(tmp_path / "gps.csv", index=False)
+    known = BOOK if book == "the results" else BOOK[["Plot"]]
+    rows = pd.concat([known.assign(month=month, SPAD=spad(24)) for month in ("May", "June")])
+    rows.to_csv(tmp_path / "data.csv", index=False)
+    expected = {"corners": "gps.csv", "layout": "data.csv" if book else "?"}
+    entries = BOOK[["Plot", "Entry"]]
+    if book == "a map":
+        drawn = BOOK.pivot(index="Range", columns="Row", values="Plot")
+        drawn.to_csv(tmp_path / "plan.csv", index=False, header=False)
+        entries.to_csv(tmp_path / "list.csv", index=False)
+        expected |= {"layout": "plan.csv", "entries": "list.csv"}
+    elif book == "a list":
+        entries.to_csv(tmp_path / "list.csv", index=False)
+        expected |= {"layout": "list.csv", "rows": "?"}
+    study = init(tmp_path)
+    assert study["plots"] == expected and study["targets"] == ["SPAD"]
+    assert [flight["lab"] for flight in study["flight"].values()] == ["data.csv"] * 2
+
+
 def test_sheets_find_their_flight_by_their_names_or_are_asked_about(tmp_path):
     for day in ("2026-04-22", "2026-05-20", "2026-06-17"):
         cube(tmp_path / f"{day}.hdr")
@@ -244,7 +267,9 @@ def test_what_a_camera_leaves_beside_its_products_is_passed_over(tmp_path):
     frame(tmp_path / "darkReference.hdr", 100)
     geotiff(tmp_path / "rgb.tif", np.full((3, 9, 9), 99, "u1"), wavelengths=[])
     geotiff(tmp_path / "dsm.tif", np.ones((1, 9, 9), "f4"), wavelengths=[])
-    (tmp_path / "imu_gps.txt").write_text("Roll\tPitch\n" + "0.1\t0.2\n" * 9)
+    along = np.linspace(0, 59, 900)
+    track = points(along, 30 + np.sin(along), Roll=spad(900), Pitch=spad(900))
+    track.to_csv(tmp_path / "imu_gps.txt", sep="\t", index=False)
     (tmp_path / "broken.xlsx").write_text("not a workbook")
     samples(tmp_path / "points.csv", SPAD=spad(20))
     with uavhsi.collected_findings() as findings:

@@ -59,7 +59,7 @@ def contents(folder):
     return {
         file.relative_to(folder).as_posix(): file.read_bytes()
         for file in files
-        if file.name not in ("manifest.json", ".lock")
+        if file.name not in ("manifest.json", ".uavhsi.lock")
     }
 
 

@@ -41,7 +41,7 @@ def calibrate(run: Run, flight: schema.Flight) -> None:
         (folder / WAVELENGTHS).write_text(listed, "utf-8")
 
     name = f"Calibrate {flight.name}"
-    run.results.do(Step(name, work, settings, reads, ["[[flight]]"], flight=flight.name))
+    run.do(Step(name, work, settings, reads, ["[[flight]]"], flight=flight.name))
 
 
 def _share_ground(flight: "Flight", other: "Flight") -> bool:
@@ -88,7 +88,7 @@ def extract(run: Run, flight: schema.Flight) -> None:
 
     sections = ["[[flight]]", "[extraction]"]
     name = f"Extract {flight.name}"
-    run.results.do(Step(name, work, settings | options, reads, sections, flight=flight.name))
+    run.do(Step(name, work, settings | options, reads, sections, flight=flight.name))
 
 
 def _without_traits(plots: Path, targets: list[str]) -> Any:
@@ -125,7 +125,7 @@ def gather(run: Run) -> None:
         "flights": names if study.table else None,
     }
     reads = extracted + [layout.calibration(flight.name) for flight in first]
-    run.results.do(Step("Gather the spectra", work, settings, reads, ["[[table]]"]))
+    run.do(Step("Gather the spectra", work, settings, reads, ["[[table]]"]))
 
 
 def _apart_from(table: Any, names: list[str]) -> Any:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import platform
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -46,9 +46,10 @@ class Manifest:
     steps: dict[str, Record] = field(default_factory=dict)
 
     def save(self, folder: Path) -> None:
-        content = {"format": FORMAT_VERSION, "versions": versions()} | asdict(self)
+        content = {"format": FORMAT_VERSION, "versions": versions()} | vars(self)
         with staged(folder / layout.MANIFEST) as draft:
-            draft.write_text(json.dumps(content, indent=1, ensure_ascii=False), "utf-8")
+            text = json.dumps(content, indent=1, ensure_ascii=False, default=vars)
+            draft.write_text(text, "utf-8")
 
 
 def read_manifest(folder: Path, study_from_folder: Path) -> Manifest | None:

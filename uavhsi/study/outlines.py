@@ -38,7 +38,7 @@ def outline(run: Run, section: schema.Plots | schema.Crowns) -> None:
     kind = "crowns" if isinstance(section, schema.Crowns) else "plots"
     settings = options | {"flights": [imagery(flight) for flight in flights]}
     reads = [layout.calibration(flight.name) for flight in flights]
-    run.results.do(Step(f"Outline the {kind}", work, settings, reads, [f"[{kind}]"]))
+    run.do(Step(f"Outline the {kind}", work, settings, reads, [f"[{kind}]"]))
 
 
 def _from_corners(cubes: list[Any], snap: bool = True, **options: Any) -> Any:

@@ -15,7 +15,7 @@ from uavhsi.study.fingerprints import content_fingerprint
 from uavhsi.study.manifest import Manifest, read_manifest
 
 DEFAULT_FOLDER = "results"
-_LOCK = ".lock"
+_LOCK = ".uavhsi.lock"
 
 
 def results_folder(study: Path, output: str | None) -> Path:

@@ -1,15 +1,17 @@
 """What the steps of one run share."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import uavhsi
 from uavhsi.report import layout
 from uavhsi.study import schema
-from uavhsi.study.results import Results
+from uavhsi.study.results import Results, Step
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from uavhsi.cube.flight import Flight
 
 #: The plots or crowns, as every step reads them.
@@ -26,6 +28,12 @@ class Run:
     study: schema.Study
     results: Results
     _flights: dict[str, "Flight"] = field(default_factory=dict)
+    _tables: dict[Path, "DataFrame"] = field(default_factory=dict)
+
+    def do(self, step: Step) -> None:
+        """To measure only some of the plots is the usual design, and needs no remark."""
+        of_plots = any(map(self.samples_are_plots, self.study.flight))
+        self.results.do(replace(step, unsaid=["rows_unmeasured"] if of_plots else []))
 
     def path(self, result: Path) -> Path:
         return self.results.folder / result
@@ -34,7 +42,14 @@ class Run:
         """Whether a step of this run has it as an output. A file on disk may be a stale one."""
         return result in self.results.outputs
 
+    def table(self, result: Path) -> "DataFrame":
+        """An earlier step's table, which is read once however many steps use it."""
+        if result not in self._tables:
+            self._tables[result] = uavhsi.read_table(self.path(result))
+        return self._tables[result].copy()
+
     def calibrated(self, flight: schema.Flight) -> "Flight":
+        """Always as restored from its file, so that a step gives the same on any later run."""
         if flight.name not in self._flights:
             saved = self.path(layout.calibration(flight.name))
             self._flights[flight.name] = uavhsi.calibrate(opened(flight), calibration=saved)
@@ -58,6 +73,11 @@ class Run:
         sampled = [flight for flight in flights if self.made(layout.flight_spectra(flight.name))]
         bands = max(map(self.wavelengths, sampled or flights[:1]), key=len)
         return [flight for flight in flights if is_one_camera(bands, self.wavelengths(flight))]
+
+    def spectra_of(self, flight: schema.Flight) -> Path:
+        """The table that holds a flight's samples, as its models were trained on them."""
+        is_pooled = flight in self.pooled_flights()
+        return layout.SPECTRA if is_pooled else layout.flight_spectra(flight.name)
 
     def samples_are_plots(self, flight: schema.Flight) -> bool:
         if flight.samples is None:

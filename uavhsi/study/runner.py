@@ -12,6 +12,7 @@ from uavhsi.report import layout
 from uavhsi.report.contents import Contents
 from uavhsi.study import flight_steps, map_steps, schema, season_steps, table_steps, trait_steps
 from uavhsi.study.fingerprints import files_in
+from uavhsi.study.left_out import list_left_out
 from uavhsi.study.manifest import versions
 from uavhsi.study.outlines import outline
 from uavhsi.study.ownership import claimed, results_folder
@@ -82,7 +83,7 @@ def _do_steps(run: Run) -> None:
     flight_steps.gather(run)
     for trait in study.trait:
         _model(run, trait)
-    trait_steps.list_left_out(run)
+    list_left_out(run)
     if study.uptake:
         trait_steps.model_uptake(run, study.uptake)
     for target in study.targets:
@@ -127,4 +128,4 @@ def _report(run: Run) -> None:
         write_page(draft / layout.REPORT, contents)
 
     settings = study.model_dump(exclude={"output"}) | {"findings": list(map(asdict, findings))}
-    run.results.do(Step("Report", work, settings, outputs))
+    run.do(Step("Report", work, settings, outputs))

@@ -35,7 +35,7 @@ def start_from_model(run: Run, trait: schema.Trait) -> None:
     settings = options | {"start": trait.start, "flights": list(map(imagery, flights))}
     reads = [path for flight in flights for path in _reads(run, flight)]
     name = f"Update the model of {trait.target}"
-    run.results.do(Step(name, work, settings, reads, ["[[trait]]"], trait=trait.target))
+    run.do(Step(name, work, settings, reads, ["[[trait]]"], trait=trait.target))
 
 
 def fit_other_camera(run: Run, trait: schema.Trait, flight: schema.Flight) -> None:
@@ -49,9 +49,7 @@ def fit_other_camera(run: Run, trait: schema.Trait, flight: schema.Flight) -> No
     settings = _options(run, trait) | imagery(flight)
     reads = [general, *_reads(run, flight)]
     name = f"Fit {trait.target} to the camera of {flight.name}"
-    run.results.do(
-        Step(name, work, settings, reads, ["[[trait]]"], flight=flight.name, trait=trait.target)
-    )
+    run.do(Step(name, work, settings, reads, ["[[trait]]"], flight=flight.name, trait=trait.target))
 
 
 def _options(run: Run, trait: schema.Trait) -> dict[str, Any]:
@@ -73,7 +71,7 @@ def _updated(
     spectra = layout.flight_spectra(flight.name)
     if not run.made(spectra):
         return None
-    table = uavhsi.read_spectra(run.path(spectra))
+    table = run.table(spectra)
     measured = table.loc[:, table.columns.map(key) == key(trait.target)]
     if measured.notna().any(axis=1).sum() < FEWEST_GROUPS:
         return None

@@ -29,10 +29,7 @@ def tabulate(run: Run) -> None:
 
 def _plots_of_flight(run: Run, flight: schema.Flight, targets: list[str]) -> None:
     models = [run.model_of(target, flight) for target in targets]
-    spectra = (
-        layout.SPECTRA if flight in run.pooled_flights() else layout.flight_spectra(flight.name)
-    )
-    samples = [spectra] if run.made(spectra) else []
+    samples = list(filter(run.made, [run.spectra_of(flight)]))
     options: Options = {"date": flight.name, "season": flight.season, "mask": run.study.map.mask}
     options |= run.trimming
 
@@ -42,7 +39,7 @@ def _plots_of_flight(run: Run, flight: schema.Flight, targets: list[str]) -> Non
             loaded,
             run.calibrated(flight),
             run.path(OUTLINES),
-            samples=run.path(samples[0]) if samples else None,
+            samples=run.table(samples[0]) if samples else None,
             **options,
         )
         as_typed = {model.target: target for model, target in zip(loaded, targets)}
@@ -52,7 +49,7 @@ def _plots_of_flight(run: Run, flight: schema.Flight, targets: list[str]) -> Non
     settings = imagery(flight) | options | {"traits": targets}
     reads = [*models, *samples, OUTLINES, layout.calibration(flight.name)]
     name = f"Plots in {flight.name}"
-    run.results.do(Step(name, work, settings, reads, ["[plots]", "[map]"], flight=flight.name))
+    run.do(Step(name, work, settings, reads, ["[plots]", "[map]"], flight=flight.name))
 
 
 def _map_statistics(run: Run, target: str, flight: schema.Flight) -> None:
@@ -67,7 +64,7 @@ def _map_statistics(run: Run, target: str, flight: schema.Flight) -> None:
 
         with silenced():  # the plot table has said all that there is to say of these plots
             table = uavhsi.zonal(run.path(source), run.path(OUTLINES), **options)
-        rows = uavhsi.read_table(run.path(delivered))
+        rows = run.table(delivered)
         rows = rows[rows["trait"] == target].set_axis(table.index)
         table["status"] = table["status"].where(rows["status"] == "ok", rows["status"])
         table = with_columns(table, {name: rows[name] for name in _DELIVERED})
@@ -76,7 +73,7 @@ def _map_statistics(run: Run, target: str, flight: schema.Flight) -> None:
 
     name = f"Plots of {target} in {flight.name}"
     reads = [source, delivered, OUTLINES]
-    run.results.do(Step(name, work, options, reads, ["[plots]"], flight=flight.name, trait=target))
+    run.do(Step(name, work, options, reads, ["[plots]"], flight=flight.name, trait=target))
 
 
 def _join_flights(run: Run) -> None:
@@ -86,12 +83,12 @@ def _join_flights(run: Run) -> None:
     def work(draft: Path) -> None:
         import pandas as pd
 
-        table = pd.concat([uavhsi.read_table(run.path(part)) for part in parts], ignore_index=True)
+        table = pd.concat([run.table(part) for part in parts], ignore_index=True)
         for path in (layout.PLOTS, layout.PLOT_OUTLINES, layout.PLOT_WORKBOOK):
             uavhsi.write_table(table, draft / path)
 
     order = {"flights": [part.as_posix() for part in parts]}
-    run.results.do(Step("Write the plot table", work, order, parts))
+    run.do(Step("Write the plot table", work, order, parts))
 
 
 def _summarise(run: Run) -> None:
@@ -102,7 +99,7 @@ def _summarise(run: Run) -> None:
         from uavhsi.field.summaries import design_columns, summarise_trial
         from uavhsi.report.field_figures import save_trial_summary
 
-        table = uavhsi.read_table(run.path(layout.PLOTS))
+        table = run.table(layout.PLOTS)
         if not (options or design_columns(table)[0]):
             return
         try:
@@ -114,4 +111,4 @@ def _summarise(run: Run) -> None:
         else:
             save_trial_summary(summary, draft / layout.TRIAL)
 
-    run.results.do(Step("Summarise the trial", work, options, [layout.PLOTS], ["[summary]"]))
+    run.do(Step("Summarise the trial", work, options, [layout.PLOTS], ["[summary]"]))

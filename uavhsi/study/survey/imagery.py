@@ -19,7 +19,7 @@ from uavhsi.io.rasters.formats import CUBE_SUFFIXES, open_raster
 from uavhsi.io.rasters.grid import Window
 from uavhsi.io.rasters.raster import Raster
 from uavhsi.io.tables.dates import as_day
-from uavhsi.study.survey.folder import Folder, words
+from uavhsi.study.survey.folder import Folder, letters, words
 
 _FEWEST_BANDS = 3
 #: A raster with no more bands than this, and no wavelengths, may be a map or a picture.
@@ -28,6 +28,7 @@ MOST_BROAD_BANDS = 12
 _SCENE_CORRELATION = 0.3
 _LINES_COMPARED = 64
 _REFERENCE_NAME = re.compile("(?i)(?:dark|white)[ _-]?(?P<reference>ref|current)?")
+_PHOTO = "it is a photo with no place on the map"
 _OF_A_BAND_NAME = ("edge", "near", "infrared", "ir")
 
 
@@ -97,19 +98,31 @@ def _without(folder: Folder, cubes: list[Cube], spare: list[Cube], reason: str) 
     return [cube for cube in cubes if cube not in spare]
 
 
-def _cubes(folder: Folder, files: list[Path]) -> list[Cube]:
+def _rasters(folder: Folder, files: list[Path]) -> list[tuple[Path, Raster]]:
     rasters = {}
-    for file in files:
-        if file.suffix.lower() in CUBE_SUFFIXES:
-            try:
-                raster = open_raster(file)
-            except InputError as error:
-                folder.pass_over(file, str(error))
-            else:
-                rasters[raster.files[-1]] = (file, raster)  # a TIFF and its header are one
+    photos = set()
+    for file in (file for file in files if file.suffix.lower() in CUBE_SUFFIXES):
+        series = (file.parent, *letters(file.name))
+        if series in photos:  # they come in thousands, so only the first is opened
+            folder.pass_over(file, _PHOTO)
+            continue
+        try:
+            raster = open_raster(file)
+        except InputError as error:
+            folder.pass_over(file, str(error))
+            continue
+        if raster.count <= _FEWEST_BANDS and not raster.grid.placed:
+            photos.add(series)
+            folder.pass_over(file, _PHOTO)
+        else:
+            rasters[raster.files[-1]] = (file, raster)  # a TIFF and its header are one
+    return list(rasters.values())
+
+
+def _cubes(folder: Folder, files: list[Path]) -> list[Cube]:
     cubes = []
     stacks = defaultdict(list)
-    for file, raster in rasters.values():
+    for file, raster in _rasters(folder, files):
         place = _without_endings(file.relative_to(folder.root))
         if raster.count >= _FEWEST_BANDS:
             cubes.append(Cube((file,), raster, place))

@@ -1,5 +1,6 @@
 """Which tables are the panels, the plots, the corners and the field book."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,7 @@ import shapely
 from uavhsi.calibration.control_points import image_columns
 from uavhsi.calibration.panels import reflectance_column
 from uavhsi.errors import InputError, listing
-from uavhsi.field.field_book import position_columns
-from uavhsi.field.plot_map import read_plot_map
+from uavhsi.field.field_book import position_columns, read_field_book
 from uavhsi.io.tables import cells
 from uavhsi.study.survey.columns import fields_of, grid_columns
 from uavhsi.study.survey.folder import Folder, Question
@@ -106,15 +106,15 @@ def _from_polygons(folder: Folder, polygons: list[Sheet], plain: list[Sheet]) ->
 
 def _from_corners(folder: Folder, corners: list[Sheet], book: Sheet, plain: list[Sheet]) -> Trial:
     keys: dict[str, Any] = {"corners": _corners(folder, corners), "layout": book.path}
-    drawn = _drawn_map(book)
-    plots = book if drawn is None else Sheet(book.path, drawn)
-    if drawn is None and position_columns(book.table) is None:
+    placed = _placed_plots(book)
+    plots = book if placed is None else Sheet(book.path, placed)
+    if placed is None:
+        keys["rows"] = Question(
+            f"{folder.name(book.path)} has no columns of ranges and rows. How many plots lie side "
+            "by side in one range? They are then counted back and forth."
+        )
+    elif position_columns(placed) is None:
         keys["positions"] = grid_columns(book.table)
-        if keys["positions"] is None:
-            keys["rows"] = Question(
-                f"{folder.name(book.path)} has no columns of ranges and rows. How many plots lie "
-                "side by side in one range? They are then counted back and forth."
-            )
     folder.take(book.path, f"the field book of {len(plots.table)} plots")
     others = [sheet for sheet in plain if sheet is not book]
     return Trial(keys | _entries(folder, plots, others), plots, tuple(corners))
@@ -139,25 +139,23 @@ def _are_corners(sheet: Sheet) -> bool:
     return shapely.get_num_geometries(points) == 4 and shapely.get_num_coordinates(hull) == 5
 
 
-def _drawn_map(sheet: Sheet) -> pd.DataFrame | None:
-    try:
-        return read_plot_map(sheet.path)
-    except InputError:
-        return None
+def _placed_plots(sheet: Sheet) -> pd.DataFrame | None:
+    """A row for each plot, if the sheet is a map of plots or has their ranges and rows."""
+    for positions in (None, grid_columns(sheet.table)):
+        with suppress(InputError):
+            return read_field_book(sheet.path, positions=positions).table
+    return None
 
 
 def _field_book(plain: list[Sheet]) -> Sheet | None:
     """The sheet that places the most plots. A lab sheet may repeat the places of a few."""
     ranks = {}
     for sheet in plain:
-        drawn = _drawn_map(sheet)
-        positions = position_columns(sheet.table) or grid_columns(sheet.table)
-        if drawn is not None:
-            ranks[sheet] = (True, len(drawn), True)
-        elif positions and not sheet.table.duplicated(list(positions)).any():
-            ranks[sheet] = (True, len(sheet.table), not sheet.is_measured)
+        placed = _placed_plots(sheet)
+        if placed is not None:
+            ranks[sheet] = (len(placed), True, not sheet.is_measured)
         elif not sheet.is_measured and _lists_the_plots(sheet, plain):
-            ranks[sheet] = (False, len(sheet.table), True)
+            ranks[sheet] = (len(sheet.table), False, True)
     return max(ranks, key=ranks.__getitem__, default=None)
 
 

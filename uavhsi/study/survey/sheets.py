@@ -30,6 +30,11 @@ _TEXT = (".csv", ".tsv", ".txt")
 _UNREAD = (".zip",)
 _LARGEST = 200 * 2**20
 _FEWEST_BANDS = 4
+#: A track has at least so many points, whose steps are at most this share of those of as many
+#: samples spread over the same ground.
+_SHORTEST_TRACK, _TRACK_STEP = 200, 0.25
+_TRACK = "it is the track of a flight"
+_UNNEEDED = "it holds nothing that the study needs"
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,9 +137,24 @@ def find_sheets(folder: Folder, files: list[Path], grids: list[Grid]) -> list[Sh
             except InputError as error:
                 folder.pass_over(path, str(error))
             else:
-                folder.pass_over(path, "it holds nothing that the study needs")
                 sheets.append(Sheet(path, table, _shapes(table, grids)))
-    return sheets
+    tracks = list(filter(_is_track, sheets))
+    for sheet in sheets:
+        folder.pass_over(sheet.path, _TRACK if sheet in tracks else _UNNEEDED)
+    return [sheet for sheet in sheets if sheet not in tracks]
+
+
+def _is_track(sheet: Sheet) -> bool:
+    """A camera's log has coordinates and numbers too, but its points follow closely in a line."""
+    if sheet.dimension != 0:
+        return False
+    xy = shapely.get_coordinates(sheet.shapes)
+    steps = np.hypot(*np.diff(xy, axis=0).T)
+    steps = steps[steps > 0]
+    if len(steps) < _SHORTEST_TRACK:
+        return False
+    evenly_spread = np.hypot(*np.ptp(xy, axis=0)) / np.sqrt(len(steps))
+    return bool(np.quantile(steps, 0.99) < _TRACK_STEP * evenly_spread)
 
 
 def _layers_of(file: Path) -> list[Any]:

@@ -73,4 +73,4 @@ def _stands_out(centres: Floats, ring: Floats) -> bool:
 
 
 def _are_whole(spectra: Floats) -> Bools:
-    return np.isfinite(spectra).all(axis=-1)
+    return np.asarray(np.isfinite(spectra).all(axis=-1))
