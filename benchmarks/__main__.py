@@ -22,6 +22,7 @@ GROUPS = {
     "trial": "trial",
     "field": "field",
     "study": "studies",
+    **dict.fromkeys(("large_tables", "explanations", "forests", "templates"), "estimators"),
     "selectors": "tables",
     "tables": "tables",
     "cold": "scale",

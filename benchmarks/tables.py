@@ -90,16 +90,6 @@ def tables(flights: Flights) -> None:
         table("Tables", "Work", "Python (s)", "Command (s)", "Beside"),
         flights.out / "table.csv",
     )
-    x, y = simulated(5000, 2151)
-    pd.concat([pd.DataFrame({"id": range(5000), "SPAD": y}), x], axis=1).to_csv(
-        path, index=False, float_format="%.5f"
-    )
-    row(
-        "Read 5,000 × 2,151",
-        seconds(lambda: uavhsi.read_spectra(path)),
-        None,
-        f"pandas alone: {seconds(lambda: pd.read_csv(path)):.3g} s",
-    )
     x, y = simulated(255, 220)
     uavhsi.write_table(x.assign(SPAD=y), path, overwrite=True)
     model = flights.out / "model.uavhsi"
