@@ -97,8 +97,11 @@ def claim(
             upper = inland[i, j] + (v - j) * (inland[i, m] - inland[i, j])
             lower = inland[k, j] + (v - j) * (inland[k, m] - inland[k, j])
             here = min(here, upper + (u - i) * (lower - upper))
+        in_fill = here == 0
         # Near the ends that strips share, the farther edge decides; after that, the first strip.
         here = (here + 1e-3 * max(across, down)) * (1 - 1e-9 * index)
+        if in_fill:  # comes after any cloud, since to find it empty takes a read of every band
+            here *= _CLOUD_HANDICAP**3
         if len(place.sky):
             here *= _CLOUD_HANDICAP ** nearest_sky(place.to_nodes, place.sky, int(y), int(x))
         if depth[p] < here < below[p]:
