@@ -55,6 +55,7 @@ def numbers_in(text):
 
 def test_what_has_no_value_is_marked_and_keyed(page, contents):
     page.choose(trait="biomass", date=JUNE)
+    assert "no samples of this flight" in page.text("#map-warning")
     page.find("#show-plots").click()
     kinds = {
         Shown.NO_CROP: lambda bands: bands[4] == 99,

@@ -82,6 +82,12 @@ def test_a_map_takes_its_colour_limits(trial):
         uavhsi.plot_map(trial / "truth.tif", 3)
 
 
+def test_a_maps_picture_says_when_its_season_has_no_samples(contents):
+    may, june = (uavhsi.plot_map(contents.folder / f"maps/biomass/{day}.tif") for day in DATES[1:])
+    assert may.axes[0].get_title() == f"biomass (g/m²), {DATES[1]}"
+    assert "season not sampled" in june.axes[0].get_title()
+
+
 def test_a_model_from_a_file_shows_its_bands(model, tmp_path):
     stored = uavhsi.figures.selection(model.save(tmp_path / "model.uavhsi"))
     np.testing.assert_array_equal(stored.numbers["wavelength"], model.selected)

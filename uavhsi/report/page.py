@@ -99,6 +99,10 @@ def _page(results: _Results, tables: dict[str, Any], room: int) -> bytes:
         {each.name: each.panel_error for each in results.calibrations},
         contents.findings,
     )
+    study["warnings"] = [
+        each.warning and {"severity": each.warning.severity, "text": each.warning.text}
+        for each in verdict.deliveries
+    ]
     page = _template().render(
         contents=contents,
         dates=dates,

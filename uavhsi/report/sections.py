@@ -48,17 +48,18 @@ def delivered(deliveries: list[Delivery]) -> TextTable:
     """What is delivered of each trait and date, against what was measured."""
     rows = []
     for each in deliveries:
-        crop = each.pixels[[Shown.VALUE, Shown.DOUBTFUL_VALUE, Shown.MASKED, Shown.UNLIKE]]
-        row = each.scores | {
-            "trait": with_unit(each.trait, each.unit),
-            "date": each.date,
-            "mapped": crop[:2].sum() / max(crop.sum(), 1),
-        }
+        row: dict[str, object] = {"trait": with_unit(each.trait, each.unit), "date": each.date}
+        row |= each.scores
+        valued = each.pixels[[Shown.VALUE, Shown.DOUBTFUL_VALUE]].sum()
+        flown = each.pixels[Shown.VALUE :].sum()
         if len(each.rows):
             row["measured"] = len(each.held_out)
             row["mean"] = each.held_out["measured"].mean()
             row["valued"] = f"{each.rows['value'].notna().sum()} of {len(each.rows)}"
             row["flagged"] = (each.rows["status"] != "ok").sum()
+            row["crop_mapped"] = valued / max(flown - each.pixels[Shown.NO_CROP], 1)
+        else:
+            row["flight_mapped"] = valued / max(flown, 1)
         rows.append(row)
     columns: dict[str, Column] = {
         "trait": ("Trait", plain),
@@ -70,12 +71,13 @@ def delivered(deliveries: list[Delivery]) -> TextTable:
         "r2": ("R²", hundredths),
         "valued": ("Plots with a value", plain),
         "flagged": ("Plots flagged", count),
-        "mapped": ("Crop mapped", percent),
+        "crop_mapped": ("Crop mapped", percent),
+        "flight_mapped": ("Flight with a value", percent),
     }
     if any(len(each.held_out) for each in deliveries):
         caption = "The delivered plot values against the measured ones, with each plot held out"
     else:
-        caption = "What is delivered. No plot was measured, so only the models' own scores check it"
+        caption = "What is delivered. Without measured plots, only the models' own scores check it"
     return text_table(caption, pd.DataFrame(rows), columns)
 
 

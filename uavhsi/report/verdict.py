@@ -26,15 +26,22 @@ _OF_MAP = ("map_empty", "pixels_unlike_samples")
 # Each pair is the limit of a caution, and then that of a problem.
 #: In reflectance. A crop's red is about 0.03, and good panels are missed by under 0.01.
 _PANEL_ERROR = (0.03, 0.08)
-#: The share of the plots that have a value, and of their crop that the map gives one.
+#: The share of the plots that have a value, and of the crop that is like the samples.
 _PLOTS_VALUED = (0.9, 0.5)
-_CROP_MAPPED = (0.75, 0.25)
+_CROP_ALIKE = (0.75, 0.25)
 #: The share of the differences between one date's plots that their values explain.
 _EXPLAINED = (0.5, 0.0)
 #: The bias of one date's plots, as a share of their mean.
 _BIAS = (0.1, 0.25)
-#: With fewer measured plots, R² says little. With fewer groups, so do all the scores.
+
+#: The shares of masked ground that earn a note, and a caution. A mask rightly takes the gaps in a
+#: plot, and most of the ground between plots.
+_MUCH_MASKED = 0.25
+_MASKED_IN_PLOTS = 0.6
+_MASKED_IN_FLIGHT = 0.9
+#: With fewer measured plots, R² or a bias says little. With fewer groups, so do all the scores.
 _FEWEST_PLOTS = 10
+_FEWEST_FOR_BIAS = 3
 _FEWEST_GROUPS = 30
 #: The share of plots with another status than ok that deserves a caution.
 _MANY_FLAGGED = 0.2
@@ -75,6 +82,8 @@ class Delivery:
     #: The map's pixels of each kind in `Shown`: within the plots, if there are any.
     pixels: Ints
     grade: Severity = "note"
+    #: The worst point about this very date, if it is more than a note. Its map repeats it.
+    warning: Point | None = None
 
     @property
     def scores(self) -> dict[str, float]:
@@ -101,19 +110,22 @@ def verdict_of(
 ) -> Verdict:
     # Among points of one severity, causes come before what follows from them.
     points = [point for item in panel_errors.items() for point in _of_calibration(*item)]
-    for judge in (_of_season, _of_cover, _of_accuracy):
+    for judge in (_of_season, _of_map, _of_plots, _of_accuracy):
         points += [point for delivery in deliveries for point in judge(delivery)]
     points += [point for trait in traits for point in _of_model(trait)]
     points += _of_findings([_with_trait(found, traits) for found in findings], points)
     points.sort(key=lambda point: _RANKS[point.severity])
-    graded = [
-        replace(each, grade=_worst([p for p in points if p.concerns(each.trait, each.date)]))
-        for each in deliveries
-    ]
+    graded = [_graded(delivery, points) for delivery in deliveries]
     grade = _worst(points)
     parts = [each.grade for each in graded]
     parts = parts or [_worst([p for p in points if p.concerns(each.name, "")]) for each in traits]
     return Verdict(grade, _headline(grade, parts), _merged(points), graded)
+
+
+def _graded(delivery: Delivery, points: Sequence[Point]) -> Delivery:
+    own = [point for point in points if point.concerns(delivery.trait, delivery.date)]
+    warnings = (point for point in own if point.date and point.severity != "note")
+    return replace(delivery, grade=_worst(own), warning=next(warnings, None))
 
 
 def _merged(points: Sequence[Point]) -> list[Point]:
@@ -126,7 +138,7 @@ def _merged(points: Sequence[Point]) -> list[Point]:
         merged = []
         for same in alike.values():
             names = dict.fromkeys(filter(None, (getattr(point, varying) for point in same)))
-            merged.append(replace(same[0], **{varying: " and ".join(names)}))  # type: ignore[arg-type]
+            merged.append(replace(same[0], **{varying: ", ".join(names)}))  # type: ignore[arg-type]
     return merged
 
 
@@ -182,52 +194,56 @@ def _of_season(delivery: Delivery) -> Iterator[Point]:
     yield Point("caution", text, delivery.trait, delivery.date, _OF_SEASON)
 
 
-def _of_cover(delivery: Delivery) -> Iterator[Point]:
+def _of_map(delivery: Delivery) -> Iterator[Point]:
     about = (delivery.trait, delivery.date)
-    rows = delivery.rows
     pixels = delivery.pixels
-    valued = pixels[Shown.VALUE] + pixels[Shown.DOUBTFUL_VALUE]
+    has_plots = len(delivery.rows) > 0
+    where = "in the plots" if has_plots else "in the flight"
     unlike = pixels[Shown.UNLIKE] + pixels[Shown.DOUBTFUL_VALUE]
-    where = "in the plots" if len(rows) else "in the flight"
-    if not valued:
+    if not pixels[Shown.VALUE] + pixels[Shown.DOUBTFUL_VALUE]:
         causes = {
             "is unlike the samples": unlike,
             "is masked or has no usable data": pixels[Shown.MASKED],
             "holds no crop": pixels[Shown.NO_CROP],
-            "was not flown": pixels[Shown.NOT_FLOWN] if len(rows) else 0,
         }
         cause = max(causes, key=causes.__getitem__)
-        yield Point(
-            "problem", f"The map is blank: most of the ground {where} {cause}.", *about, _OF_MAP
+        text = f"The map is blank: most of the ground {where} {cause}."
+        yield Point("problem", text, *about, _OF_MAP)
+        return
+    alike = pixels[Shown.VALUE] / (pixels[Shown.VALUE] + unlike)
+    severity = _below(alike, _CROP_ALIKE)
+    if severity:
+        text = (
+            f"{1 - alike:.0%} of the crop {where} is unlike the samples, so the model does not "
+            "apply there. Check the calibration, or sample that crop too."
         )
-    else:
-        alike = pixels[Shown.VALUE] / (pixels[Shown.VALUE] + unlike)
-        severity = _below(alike, _CROP_MAPPED)
-        if severity:
-            text = (
-                f"{1 - alike:.0%} of the crop {where} is unlike the samples, so the model does "
-                "not apply there. Check the calibration, or sample that crop too."
-            )
-            yield Point(severity, text, *about, _OF_MAP)
-        # Between plots a mask rightly takes most of the ground, and within them the gaps.
-        kept = 1 - pixels[Shown.MASKED] / pixels[Shown.VALUE :].sum()
-        if len(rows) and kept < _CROP_MAPPED[1]:
-            text = f"{1 - kept:.0%} of the ground in the plots is masked or has no usable data."
-            yield Point("caution", text, *about)
+        yield Point(severity, text, *about, _OF_MAP)
+    masked = pixels[Shown.MASKED] / pixels[Shown.VALUE :].sum()
+    if masked > _MUCH_MASKED:
+        limit = _MASKED_IN_PLOTS if has_plots else _MASKED_IN_FLIGHT
+        text = (
+            f"{masked:.0%} of the ground {where} is masked or has no usable data. See on the map "
+            "whether that spares the crop."
+        )
+        yield Point("caution" if masked > limit else "note", text, *about)
+
+
+def _of_plots(delivery: Delivery) -> Iterator[Point]:
+    rows = delivery.rows
     if rows.empty:
         return
-    has_value = rows["value"].notna()
+    about = (delivery.trait, delivery.date)
     flagged = rows["status"][rows["status"] != "ok"]
     # The season has a point of its own.
     flagged = flagged.str.removesuffix(delivery.reliability.status).str.removesuffix("; ")
     flagged = flagged[flagged != ""]
-    statuses = listing(
-        [f"{number} as “{name}”" for name, number in flagged.value_counts().items()], 4
-    )
+    counts = flagged.value_counts().items()
+    statuses = listing([f"{number} as “{name}”" for name, number in counts], 4)
+    has_value = rows["value"].notna()
     severity = _below(has_value.mean(), _PLOTS_VALUED)
     if severity:
-        text = f"Only {has_value.sum()} of {len(rows)} plots have a value ({statuses})."
-        yield Point(severity, text, *about)
+        text = f"Only {has_value.sum()} of {len(rows)} plots have a value. The status flags "
+        yield Point(severity, f"{text}{statuses}.", *about)
     elif len(flagged) > _MANY_FLAGGED * len(rows):
         yield Point("caution", f"Of {len(rows)} plots, the status flags {statuses}.", *about)
 
@@ -236,7 +252,7 @@ def _of_accuracy(delivery: Delivery) -> Iterator[Point]:
     about = (delivery.trait, delivery.date)
     scores = delivery.scores
     plots = len(delivery.held_out)
-    if plots < 3:
+    if plots < _FEWEST_FOR_BIAS:
         return
     measured = delivery.held_out["measured"]
     errors = delivery.held_out["held_out"] - measured

@@ -81,6 +81,8 @@ class PlotCard {
   }
 }
 
+const overlap = (a, b) => Math.abs(a.middle - b.middle) < 12 && a.left < b.right + 6 && b.left < a.right + 6;
+
 /** Writes the IDs of the worst fits beside their points. */
 const worstLabels = {
   id: "worstLabels",
@@ -89,16 +91,20 @@ const worstLabels = {
     ctx.save();
     ctx.fillStyle = "#1c1c1c";
     ctx.textBaseline = "middle";
-    for (const { x, y, sample } of data.datasets.flatMap((dataset) => dataset.data)) {
-      if (!sample?.named) continue;
-      const width = ctx.measureText(sample.id).width;
-      let left = scales.x.getPixelForValue(x) + 6;
-      if (left + width > chartArea.right) left -= width + 12;
-      const middle = scales.y.getPixelForValue(y);
-      const clashes = (other) => Math.abs(other.middle - middle) < 12 && left < other.right && other.left < left + width;
-      if (written.some(clashes)) continue;
-      written.push({ left, right: left + width, middle });
-      ctx.fillText(sample.id, left, middle);
+    const named = data.datasets.flatMap((dataset) => dataset.data).filter((point) => point.sample?.named);
+    for (const { x, y, sample } of named) {
+      const { width } = ctx.measureText(sample.id);
+      const across = scales.x.getPixelForValue(x);
+      const down = scales.y.getPixelForValue(y);
+      // To the right, to the left, above or below: the first place that is free.
+      const places = [[6, 0], [-6 - width, 0], [-width / 2, -12], [-width / 2, 12]];
+      const boxes = places.map(([dx, dy]) => ({ left: across + dx, right: across + dx + width, middle: down + dy }));
+      const box = boxes.find(
+        (box) => box.right < chartArea.right && box.left > chartArea.left && !written.some((other) => overlap(box, other)),
+      );
+      if (!box) continue;
+      written.push(box);
+      ctx.fillText(sample.id, box.left, box.middle);
     }
     ctx.restore();
   },

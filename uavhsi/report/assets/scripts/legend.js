@@ -79,5 +79,7 @@ function showLegend(study, view, style) {
   if (samples.some((sample) => sample.reason)) {
     entries.push(keyEntry(mark("sample unused"), "Sample left out"));
   }
+  const warning = study.warnings[study.map(view.trait, view.date)?.number];
+  if (warning) parts.push(make("p", { id: "map-warning", className: warning.severity }, warning.text));
   byId("legend").replaceChildren(...parts, make("ul", { id: "key" }, ...entries));
 }

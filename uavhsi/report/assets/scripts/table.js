@@ -4,6 +4,9 @@
 const FORMULA = /^'*(?:[=@\t\r]|[-+](?![\d.,\s]*$))/;
 /** How many characters of a table fit across an A4 page. */
 const PRINTED_CHARACTERS = 120;
+const CHARACTER_PIXELS = 8.2;
+
+const longest = (column, rows) => rows.reduce((most, row) => Math.max(most, column.text(row).length), 0);
 
 function csvCell(value) {
   if (typeof value !== "string") return value ?? "";
@@ -23,7 +26,7 @@ class PlotTable {
     }));
     this.table = new Tabulator("#plot-table", {
       index: "number",
-      layout: "fitDataFill",
+      layout: "fitColumns",
       // Pages leave the wheel to the document.
       pagination: true,
       paginationSize: 10,
@@ -93,7 +96,7 @@ class PlotTable {
     return all.map((column) => ({ field: column.name ?? "id", text: plain(column), ...column }));
   }
 
-  definition(column, place) {
+  definition(column, place, rows) {
     const isId = place === 0;
     const order = new Intl.Collator(undefined, { numeric: true }).compare;
     return {
@@ -114,9 +117,11 @@ class PlotTable {
       },
       hozAlign: column.numeric ? "right" : "left",
       headerHozAlign: column.numeric ? "right" : "left",
+      headerWordWrap: true,
       variableHeight: true,
       resizable: false,
-      maxWidth: 260, // a long name or status wraps
+      // Tabulator would measure the first page alone. A long name or status wraps.
+      minWidth: 14 + CHARACTER_PIXELS * Math.min(Math.max(longest(column, rows), column.title.length + 3), 28),
     };
   }
 
@@ -153,11 +158,12 @@ class PlotTable {
       this.shown = this.shownColumns();
       this.table.clearSort();
       this.table.clearData();
-      this.table.setColumns(this.shown.map((column, place) => this.definition(column, place)));
+      const rows = this.wanted();
+      this.table.setColumns(this.shown.map((column, place) => this.definition(column, place, rows)));
       // Every field holds the row's number, by which the cells find what they show.
       const fields = ["number", ...this.shown.map((column) => column.field)];
       const entry = (row) => Object.fromEntries(fields.map((field) => [field, row.number]));
-      await this.table.setData(this.wanted().map(entry));
+      await this.table.setData(rows.map(entry));
       this.table.setSort(sorted.filter(({ column }) => fields.includes(column)));
     }
     const chosen = this.study.row(view.plot, view.trait, view.date);
@@ -198,8 +204,8 @@ class PlotTable {
   printable() {
     const rows = this.activeRows();
     const width = (column) => {
-      const words = [...column.title.split(" "), ...rows.map(column.text)];
-      return 2 + Math.min(LONG_TEXT, words.reduce((most, word) => Math.max(most, word.length), 0));
+      const heading = Math.max(...column.title.split(" ").map((word) => word.length));
+      return 2 + Math.min(LONG_TEXT, Math.max(heading, longest(column, rows)));
     };
     const [id, ...others] = this.shown;
     const parts = [];
