@@ -95,6 +95,12 @@ def test_a_bare_patch_is_treated_unless_the_boundary_leaves_it_out(tmp_path):
     assert zones.union_all().symmetric_difference(dry).area < 1
 
 
+def test_a_poor_patch_at_the_edge_is_treated_and_a_road_is_not(tmp_path):
+    empty = (np.hypot(EAST - 30, NORTH) < 9) | (np.abs(EAST - 100) < 4)
+    zones = uavhsi.prescription_zones(field(tmp_path, np.where(empty, np.nan, EAST)), 24)
+    assert zones["area_ha"].sum() * 1e4 == pytest.approx((144 - 8) * 96, rel=2e-3)
+
+
 def test_a_large_map_is_read_in_blocks(tmp_path, monkeypatch):
     path = field(tmp_path, with_tramlines(EAST + NORTH, EAST))
     whole = zone_totals(uavhsi.prescription_zones(path, 24))

@@ -54,6 +54,13 @@ def test_a_cube_alone_moves_nothing(sown):
     )
 
 
+def test_imagery_of_the_middle_alone_places_the_whole_grid(sown):
+    path, corners, true = sown
+    middle = uavhsi.open_cube(path)[:, 100:-100, 70:-70]
+    plots, _ = laid_out(corners + np.array([0.4, 0.3]), snap=middle)
+    assert misses(plots, true).max() < 0.1
+
+
 def test_a_given_size_is_kept(sown):
     path, corners, true = sown
     plots, _ = laid_out(corners + OFF, snap=path, size="1.2x3")

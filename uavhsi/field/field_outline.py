@@ -76,7 +76,7 @@ def _summed(raster: Raster, block: int, tile: Window) -> Floats:
     return layers
 
 
-def field_mask(overview: Overview) -> Bools:
+def _field_mask(overview: Overview) -> Bools:
     """The blocks within the field's outer edge."""
     radius = max(_GAP / 2 / overview.step, 1.0)
     margin = 2 * int(radius) + 2
@@ -92,11 +92,18 @@ def _grown(mask: Bools, pixels: float) -> Bools:
     return ndimage.distance_transform_edt(~mask) <= pixels if mask.any() else mask
 
 
-def outline_of(mask: Bools, overview: Overview) -> shapely.Geometry:
-    """In the site's metres, without the steps of its pixels."""
-    parts = traced(mask.astype(np.uint8), mask, transform=overview.transform)
-    outline = shapely.union_all([shapely.geometry.shape(part) for part, _ in parts])
-    return shapely.make_valid(outline.simplify(1.5 * overview.step))
+def outline_of(overview: Overview, narrowest: float) -> shapely.Geometry:
+    """The field in the site's metres, without bays that are narrower than so many metres.
+
+    A poor patch at the edge has no values, but an implement could not steer round it.
+    """
+    mask = _field_mask(overview)
+    traces = traced(mask.astype(np.uint8), mask, transform=overview.transform)
+    parts = [shapely.geometry.shape(trace) for trace, _ in traces]
+    parts = shapely.simplify(parts, 1.5 * overview.step)  # the steps of the pixels
+    grown = shapely.buffer(parts, narrowest / 2, join_style="mitre")
+    closed = shapely.buffer(grown, -narrowest / 2, join_style="mitre")
+    return shapely.union_all(closed).simplify(overview.step / 2)
 
 
 def find_tramlines(overview: Overview, field: Bools) -> Tramlines | None:

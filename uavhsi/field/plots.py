@@ -18,6 +18,7 @@ from uavhsi.field.imagery import Imagery, flights_of
 from uavhsi.field.lattice import Lattice, extent_of, regular_lattice
 from uavhsi.field.snapping import Fit, fit_to_crop, snapped
 from uavhsi.findings import notice
+from uavhsi.io.rasters.grid import Window
 from uavhsi.io.tables import cells
 from uavhsi.io.tables.ids import id_column
 from uavhsi.io.tables.joins import join_lab
@@ -246,8 +247,11 @@ def _read_corners(source: Table, flights: list[Flight], crs: object) -> tuple[Gr
 
     name = table_name(source)
     if flights:
-        shapes = read_places(source, flights[0].grid, flights[0].name, crs).shapes
-        own = flights[0].grid.crs
+        # A mosaic that is cropped to the plots need not hold a single corner.
+        grid = flights[0].grid
+        around = grid.cropped(Window(*(slice(-side, 2 * side) for side in grid.shape)))
+        shapes = read_places(source, around, flights[0].name, crs).shapes
+        own = grid.crs
     else:
         shapes, own = stated_shapes(read_table(source), name, crs)
     xy = shapely.get_coordinates(shapes)

@@ -16,7 +16,6 @@ from uavhsi.errors import InputError
 from uavhsi.field.field_outline import (
     Overview,
     Tramlines,
-    field_mask,
     find_tramlines,
     longest_side_angle,
     outline_of,
@@ -104,7 +103,11 @@ def prescription_zones(
         raise InputError(f"{raster.name} has no CRS, so no terminal could place its zones.")
     ground = Ground.of(raster.grid)
     overview = read_overview(raster, ground)
-    field, outline = _field(raster, overview, ground, boundary, crs)
+    if boundary is None:
+        outline = outline_of(overview, cell)
+    else:
+        outline = _read_boundary(boundary, raster, ground, crs)
+    field = _blocks_within(outline, overview, raster.name)
     tramlines = find_tramlines(overview, field) if angle is None else None
     if angle is None:
         angle = longest_side_angle(outline) if tramlines is None else tramlines.angle
@@ -190,24 +193,24 @@ def _numbers(given: Numbers, example: str) -> Floats:
     return numbers
 
 
-def _field(
-    raster: Raster, overview: Overview, ground: Ground, boundary: Table | None, crs: object
-) -> tuple[Bools, shapely.Geometry]:
-    """The ground to treat, as blocks of the overview and as an outline in the site's metres."""
-    if boundary is None:
-        field = field_mask(overview)
-        if not (overview.cover[field] > 0).any():
-            raise InputError(f"{raster.name} has no field of values in its first band.")
-        return field, outline_of(field, overview)
+def _read_boundary(
+    boundary: Table, raster: Raster, ground: Ground, crs: object
+) -> shapely.Geometry:
     places = read_places(boundary, raster.grid, raster.name, crs)
     polygons = shapely.make_valid(ground.in_metres(places.shapes))
     outline = shapely.union_all(shapely.buffer(polygons, 0))
     if outline.is_empty:
         raise InputError(f"{places.name} must hold the field as a polygon.")
-    field = rasterize([outline], overview.cover.shape, transform=overview.transform) > 0
-    if not (overview.cover[field] > 0).any():
-        raise InputError(f"{raster.name} has no values within {places.name}.")
-    return field, outline
+    return outline
+
+
+def _blocks_within(outline: shapely.Geometry, overview: Overview, name: str) -> Bools:
+    field = np.zeros(overview.cover.shape, bool)
+    if not outline.is_empty:
+        field = rasterize([outline], field.shape, transform=overview.transform) > 0
+    if not overview.cover[field].any():
+        raise InputError(f"{name} has no field of values to divide. Check it, and any boundary.")
+    return field
 
 
 def _cells(

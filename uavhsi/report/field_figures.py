@@ -147,8 +147,9 @@ def zones(prescription: Table) -> Chart:
 
 def _in_metres(source: Table) -> "GeoDataFrame":
     table = read_table(source)
-    in_degrees = table.crs is not None and table.crs.is_geographic
-    return table.to_crs(table.estimate_utm_crs()) if in_degrees else table
+    if table.crs is None or table.crs.axis_info[0].unit_name == "metre":
+        return table
+    return table.to_crs(table.estimate_utm_crs())
 
 
 def _on_imagery(table: "GeoDataFrame", cube: Imagery | None) -> tuple[Chart, Any]:
