@@ -23,6 +23,7 @@ GROUPS = {
     "field": "field",
     "study": "studies",
     **dict.fromkeys(("large_tables", "explanations", "forests", "templates"), "estimators"),
+    "calibration": "calibration",
     "selectors": "tables",
     "tables": "tables",
     "cold": "scale",

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uavhsi.arrays import Bools, Floats
+from uavhsi.arrays import Bools, Floats, Ints
 from uavhsi.engine.affine import Affine
 from uavhsi.engine.applicability import averaging
 from uavhsi.engine.dense import Dense
@@ -27,6 +27,8 @@ _HINGES = 64
 #: Of every so many runs of neighbouring windows, one is kept out of the fit to check it.
 _RUN = 4
 _CHECK_EVERY = 5
+#: So many windows at most are pooled to make up a sample. More hardly lessen its noise.
+_MOST_POOLED = 8
 #: With fewer windows the fit would have more unknowns than it can find.
 FEWEST_WINDOWS = 4 * (_COMPONENTS + _HINGES)
 #: Windows unlike the samples keep the fit sane beyond them, but must not steer it.
@@ -34,7 +36,7 @@ _UNLIKE_WEIGHT = 0.02
 #: On the variance of the values within a window, beside the squared error of its mean.
 _PENALTIES = (0.3, 0.1, 0.03, 0.01, 0.003, 0.001)
 #: Of the model's own error: what may be added to the fit's, for the sake of quieter pixels.
-_PRICE_OF_QUIET = 0.08
+_PRICE_OF_QUIET = 0.05
 _SCATTER_PIXELS = 2**14
 
 
@@ -59,15 +61,25 @@ def fit_pixel_model(
     None, if too few windows have a value.
     """
     binning = Affine.of(averaging(np.arange(len(model.bands)) * _bins(model) // len(model.bands)))
-    work = partial(_windows, model, binning)
+    work = partial(_windows, model.bands, binning)
     batches = list(in_parallel(work, survey.batches(len(model.bands)), "Surveying"))
-    target = np.concatenate([values for values, _ in batches])
+    spectra = np.concatenate([means for means, _ in batches], axis=1)
     pixels = np.concatenate([binned for _, binned in batches], axis=1)
-    usable = np.isfinite(target) & counted.any(axis=1)
+    del batches
+    checked = np.arange(len(survey)) // _RUN % _CHECK_EVERY == 0
+    usable = np.isfinite(spectra).all(axis=0) & counted.any(axis=1)
     if usable.sum() < FEWEST_WINDOWS:
         return None
-    target, pixels, counted = target[usable], pixels[:, usable], counted[usable]
+    pixels, counted, checked = pixels[:, usable], counted[usable], checked[usable]
     weights = np.where(alike[usable], 1.0, _UNLIKE_WEIGHT)
+
+    together = min(max(round(sample / survey.side**2), 1), _MOST_POOLED)
+    pools = _pools(mean_over(survey.broad, survey.stand)[:, usable], checked, together)
+    target = run(model.steps, np.ascontiguousarray(spectra[:, usable][:, pools].mean(axis=2)))[0]
+    fitted = np.isfinite(target) & ~checked
+    checked &= np.isfinite(target)
+    if fitted.sum() < FEWEST_WINDOWS / 2 or not checked.any():
+        return None
 
     random = np.random.default_rng(seed)
     means = mean_over(pixels, counted).astype(float)
@@ -82,40 +94,45 @@ def fit_pixel_model(
     deviations = run(layers, some) - features[:, window]
     scatter = deviations @ deviations.T / _SCATTER_PIXELS
 
-    checked = np.arange(len(target)) // _RUN % _CHECK_EVERY == 0
+    features = features[:, pools].mean(axis=2)
     fits = [
-        _ridge(features[:, ~checked], target[~checked], weights[~checked], penalty * scatter)
+        _ridge(features[:, fitted], target[fitted], weights[fitted], penalty * scatter)
         for penalty in _PENALTIES
     ]
     misses = np.array([fit(features[:, checked])[0] - target[checked] for fit in fits])
     judged = weights[checked] == weights[checked].max()
     errors = np.sqrt(np.mean(misses[:, judged] ** 2, axis=1))
     quietest = int(np.argmax(errors <= np.hypot(errors.min(), _PRICE_OF_QUIET * model_error)))
-    # A window that is smaller than a sample makes the model itself noisy, which is no miss.
-    together = min(max(round(sample / survey.side**2), 1), _RUN)
-    error = _pooled_rmse(misses[quietest, judged], together)
-    return PixelModel(Program(model.bands, (binning, *layers, fits[quietest])), error)
+    steps = (binning, *layers, fits[quietest])
+    return PixelModel(Program(model.bands, steps), float(errors[quietest]))
 
 
-def _pooled_rmse(misses: Floats, together: int) -> float:
-    """The root mean square of the means of so many neighbours."""
-    starts = np.arange(0, len(misses), together)
-    means = np.add.reduceat(misses, starts) / np.diff(starts, append=len(misses))
-    return float(np.sqrt(np.mean(means**2)))
+def _pools(broad: Floats, checked: Bools, together: int) -> Ints:
+    """Each window with those most like it, so many in all, from its own side of the check.
+
+    A window with fewer pixels than a sample is noisier, which draws a model towards its mean.
+    """
+    pools = np.repeat(np.arange(len(checked))[:, None], together, axis=1)
+    for side in (np.flatnonzero(checked), np.flatnonzero(~checked)):
+        if 1 < together < len(side):
+            points = broad[:, side].T - broad.mean(axis=1)
+            distances = (points**2).sum(axis=1) - 2 * points @ points.T
+            pools[side] = side[np.argpartition(distances, together, axis=1)[:, :together]]
+    return pools
 
 
 def _bins(model: Program) -> int:
     return min(_BANDS, len(model.bands))
 
 
-def _windows(model: Program, binning: Affine, survey: Survey) -> tuple[Floats, Floats]:
-    """The model's value for each window, and the (bins, windows, pixels) of its pixels."""
-    bands = survey.read(Program(model.bands))
-    missing = np.isnan(bands.sum(axis=0))
-    bands[:, missing] = 0
-    values = run(model.steps, mean_over(bands, survey.stand))[0]
-    values[(missing & survey.stand).any(axis=1)] = np.nan
-    return values, binning(bands.reshape(len(bands), -1)).reshape(-1, *missing.shape)
+def _windows(bands: Ints, binning: Affine, survey: Survey) -> tuple[Floats, Floats]:
+    """The (bands, windows) means over the stand, and the (bins, windows, pixels) of its pixels."""
+    values = survey.read(Program(bands))
+    missing = np.isnan(values.sum(axis=0))
+    values[:, missing] = 0
+    means = mean_over(values, survey.stand)
+    means[:, (missing & survey.stand).any(axis=1)] = np.nan
+    return means, binning(values.reshape(len(values), -1)).reshape(-1, *missing.shape)
 
 
 def _feature_layers(
