@@ -77,8 +77,16 @@ def find_crowns(
 
     Examples
     --------
-    >>> crowns = uavhsi.find_crowns("orchard.hdr", "trees.csv")  # doctest: +SKIP
-    >>> uavhsi.write_table(crowns, "crowns.gpkg")  # doctest: +SKIP
+    Nine simulated trees, 3 m across, on bare soil:
+
+    >>> import numpy as np, xarray as xr
+    >>> metres = np.arange(0.1, 15, 0.2)
+    >>> in_crown = np.hypot(metres % 5 - 2.5, metres[:, None] % 5 - 2.5) < 1.5
+    >>> values = [np.where(in_crown, 0.03, 0.2), np.where(in_crown, 0.5, 0.25)]
+    >>> cube = xr.DataArray(values, {"wavelength": [670, 800], "y": -metres, "x": metres})
+    >>> crowns = uavhsi.find_crowns(cube)
+    >>> len(crowns), round(crowns["crown_diameter"].median())
+    (9, 3)
     """
     import geopandas
 
