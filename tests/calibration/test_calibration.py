@@ -297,3 +297,5 @@ def test_a_certificate_with_notes_and_a_footer(tmp_path):
 
     (tmp_path / "c.txt").write_text("Serial 99AA\nnm;%\n400;50,5\nlamp change\n900;48,5\nSigned\n")
     assert_allclose(read_curve(tmp_path / "c.txt"), [[400, 900], [0.505, 0.485]])
+    (tmp_path / "c.csv").write_text("R,nm,remark\n0.505,400,new\n0.485,900,\n")
+    assert_allclose(read_curve(tmp_path / "c.csv"), [[400, 900], [0.505, 0.485]])

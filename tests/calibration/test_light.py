@@ -220,8 +220,9 @@ MOMENTS = pd.Timestamp("2026-05-20 10:00") + pd.to_timedelta(SECONDS, "s")
         {"Time": MOMENTS.strftime("%H:%M:%S")},
         {"timestamp": (MOMENTS + pd.Timedelta(hours=2)).strftime("%Y-%m-%dT%H:%M:%S+02:00")},
         {"Date": MOMENTS.strftime("%Y-%m-%d"), "Time (UTC)": MOMENTS.strftime("%H:%M:%S")},
+        {"time": MOMENTS.strftime("%d.%m.%Y %H:%M:%S")},
     ],
-    ids=["clock", "zone", "date apart"],
+    ids=["clock", "zone", "date apart", "day first"],
 )
 def test_an_irradiance_log(tmp_path, count, columns):
     flown = under_that_sky(tmp_path, count)
@@ -246,6 +247,8 @@ def test_a_log_on_another_clock_is_refused(tmp_path):
     log = pd.DataFrame({"time": MOMENTS + pd.Timedelta(hours=2), "irradiance": sky(SECONDS)})
     with pytest.raises(uavhsi.CalibrationError, match=r"11:59:40.*does not cover.*10:00:00"):
         calibrated(flown, irradiance=log)
+    with pytest.raises(uavhsi.InputError, match="two ways"):
+        calibrated(flown, irradiance=log.assign(time=MOMENTS.strftime("04/05/2026 %H:%M:%S")))
     log = pd.DataFrame({"time": MOMENTS, "irradiance": 1 + 0.4 * np.sin(SECONDS / 3)})
     with pytest.raises(uavhsi.CalibrationError, match="differ more"):
         calibrated(flown, irradiance=log)

@@ -131,3 +131,12 @@ def test_a_panel_known_at_a_cameras_bands_is_taken_as_stated(tmp_path, form, wid
         fields = {name: [value] for name, value in stated.items()}
     panels = vectors([shapely.box(*PLACE @ (2, 10), *PLACE @ (10, 2))], **fields)
     assert_allclose(uavhsi.calibrate(cube, panels=panels), truth, atol=1e-4)
+
+
+def test_a_set_of_panels_in_shade_stops(tmp_path):
+    def shade(strip, along, across):
+        return 1 - 0.3 * (strip == 3) * (along < 0.045) * (across > -0.3)
+
+    flown = fly(tmp_path, serpentine(0.15, 4), shade, view=0.04, panels_at=[(8, 10), (8, 200)])
+    with pytest.raises(uavhsi.CalibrationError, match=r"line_0.hdr, line_6000.hdr disagree"):
+        uavhsi.calibrate(flown.paths, panels=flown.panels)

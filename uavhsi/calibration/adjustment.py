@@ -173,7 +173,15 @@ class Adjustment:
         levels = self.basis.levels - (0 if measured is None else measured.references)
         order = flight_order(strips, self.flown)
         courses = courses_of(self.tracks, order)
-        return view_slope(block, solution, levels, order, courses, like_surfaces)
+        slope = view_slope(block, solution, levels, order, courses, like_surfaces)
+        with_panels = {anchor.strip for anchor in self.basis.anchors}
+        if slope.forced and len(with_panels) > 1:
+            raise CalibrationError(
+                f"The panels in {listing(strips[i].name for i in sorted(with_panels))} disagree "
+                "about the light by more than the overlaps between them allow. One set was "
+                "probably shaded or dirty. Look at each, and leave that one out of `panels=`."
+            )
+        return slope
 
 
 def _loose_anchors(

@@ -35,15 +35,22 @@ def seconds_in(table: pd.DataFrame, columns: list[str], name: str) -> Floats:
     text = times.astype("string").str.strip()
     dates = pd.Series("1970-01-01", table.index, "string")
     if len(columns) > 1:
-        dates = table[columns[0]].astype("string").str.strip().str[:10]
+        dates = table[columns[0]].astype("string").str.strip().str.removesuffix(" 00:00:00")
     only_clock = text.str.fullmatch(_CLOCK).fillna(False)
     text = text.where(~only_clock, dates + " " + text).str.replace(",", ".")
     moments = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
+    if (moments.isna() & times.notna()).any():
+        # Other forms are read only where it does not matter whether the day comes first.
+        day_first, month_first = (
+            pd.to_datetime(text, format="mixed", dayfirst=first, utc=True, errors="coerce")
+            for first in (True, False)
+        )
+        moments = moments.fillna(day_first.where(day_first == month_first))
     unread = moments.isna() & times.notna()
     if unread.any():
         raise InputError(
-            f"{name}: '{text[unread].iloc[0]}' is not a time. Write it like 2026-05-20 10:31:05, "
-            "or like 10:31:05."
+            f"{name}: '{text[unread].iloc[0]}' is not a time, or may be read in two ways. Write "
+            "it like 2026-05-20 10:31:05, or like 10:31:05."
         )
     return (moments - _EPOCH).dt.total_seconds().to_numpy(float, na_value=np.nan)
 

@@ -45,7 +45,8 @@ class Irradiance:
         columns = time_columns(table, name)
         times = seconds_in(table, columns, name)
         centres, values = _channels(table.drop(columns=columns), name)
-        usable = np.isfinite(times) & (np.median(values, axis=1) > 0)
+        # A failed reading goes whole. After that, so does a channel that is too faint or empty.
+        usable = np.isfinite(times) & (np.mean(values > 0, axis=1) > 0.5)
         if usable.sum() < 2:
             raise InputError(f"{name} has fewer than two readings with a time and some light.")
         times, first = np.unique(times[usable], return_index=True)

@@ -31,8 +31,10 @@ _STIFF_BEND = 0.001
 #: Neighbouring cells share their errors, so each counts as if it were this much noisier.
 _CELL_CORRELATION = 2.0
 #: A dip is a cloud if it gets this deep. It ends where it is shallower than the second figure.
-CLOUD_DEPTH = 0.1
+_CLOUD_DEPTH = 0.1
 _CLOUD_EDGE = 0.025
+#: What is expected of a shadow's log light from one fine node to the next.
+_CLOUD_STEP = 0.3
 #: A cloud is so many fine nodes long, or its depths at them add up to the second figure. A lesser
 #: dip is more likely a vehicle, or ground that has a view effect of its own.
 _SHORTEST_CLOUD = 4
@@ -77,6 +79,7 @@ class Block:
         steps, owner = self.coarse.differences([-1, 1])
         bends, _ = self.coarse.differences([1, -2, 1])
         dimming = sparse.csr_array([[anchor.vignetted**2] for anchor in anchors])
+        # A strip's mean is that of its clear light, but panels may have lain under a cloud.
         under_cloud = np.array([[anchor.along is not None] for anchor in anchors], float)
         cloud_anchors = self.fine.at_anchors(anchors) * under_cloud
         # Rows: the cells, the anchors, and what is expected of steps, bends and curvature.
@@ -120,13 +123,14 @@ class Block:
         if cells is not None:
             seen[:count] = cells
         # A cloud is smooth enough to bridge a node that no cell sees.
-        steps = self.fine.differences([-1, 1])[0][:, clouded] / 0.3
+        steps = self.fine.differences([-1, 1])[0][:, clouded] / _CLOUD_STEP
         holding = sparse.block_diag(
             [1e-6 * sparse.eye_array(self._smooth.shape[1]), steps.T @ steps]
         )
         # Where the two sides of a shadow disagree, its cells must not drag the smooth light along.
         trust = np.ones(design.shape[0])
-        trust[:count][abs(design[:count, self._smooth.shape[1] :]).sum(axis=1) > 0] = 0.01
+        shaded = abs(design[:count, self._smooth.shape[1] :]).sum(axis=1) > 0
+        trust[np.flatnonzero(shaded)] = 0.01
         for errors in rounds:
             weights = seen * trust / errors**2
             weighted = design.T * weights
@@ -158,7 +162,7 @@ class Block:
         residuals = self._solve(clouded, [errors] * 2).residuals[:, 0]
         # A straight line through a broad cloud leaves only part of its depth.
         lasting = np.abs(ndimage.median_filter(residuals, 3))
-        suspects = self.ties.strips[:, lasting > max(CLOUD_DEPTH / 2.5, 3 * self.noise)]
+        suspects = self.ties.strips[:, lasting > max(_CLOUD_DEPTH / 2.5, 3 * self.noise)]
         if suspects.size == 0:
             return clouded
         dips = self._sparsest_dips(np.isin(self.fine.owner, suspects), errors)
@@ -166,7 +170,7 @@ class Block:
         contrast = self.fine.between(self.ties) @ dips
         deep = np.zeros(self.fine.size, bool)
         for strips, along, sign in zip(self.ties.strips, self.ties.along, (-1, 1)):
-            darker = sign * contrast > max(CLOUD_DEPTH, 3 * self.noise)
+            darker = sign * contrast > max(_CLOUD_DEPTH, 3 * self.noise)
             deep[self.fine.nearest(strips[darker], along[darker])] = True
         for strip in np.unique(suspects):
             own = dips[self.fine.of(strip)]
@@ -188,7 +192,7 @@ class Block:
         smooth = self._smooth.shape[1]
         price = 1 / errors[0]
         penalty = np.full(design.shape[1], 1e-6)
-        penalty[smooth:] = price / CLOUD_DEPTH
+        penalty[smooth:] = price / _CLOUD_DEPTH
         trust = np.ones(len(errors))
         for _ in range(3):
             weighted = design.T * (trust / errors**2)

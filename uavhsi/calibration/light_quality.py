@@ -140,7 +140,8 @@ def _announce(report: CalibrationReport, changed: int, slope: Estimate, errors: 
         text += f" The expected error is at most {errors[worst]:.1%}."
     large = errors[worst] > _LARGE_ERROR
     if large:
-        text += " Panels at both ends of the flight, or an `irradiance=` log, would lessen it."
+        text += " Check that all panels lay in full sun. Panels at both ends of the flight, or an "
+        text += "`irradiance=` log, would lessen it."
     notice(
         "light_adjusted",
         text,

@@ -30,11 +30,16 @@ _BROKEN_TURN = 0.15
 _FLIGHT = 0.25
 #: Like surfaces really differ by about this much from one side of a field to the other.
 _CROP_TREND = 0.04
+#: Panels are in conflict with the flight from this log light across it, and these log odds.
+_LARGEST_CONFLICT = 0.12
+_UNLIKELY = 4.0
 
 
 class Estimate(NamedTuple):
     value: float
     error: float
+    #: Whether panels force a slope that the turns and like surfaces both speak against.
+    forced: bool = False
 
 
 def slope_of_like_surfaces(
@@ -77,9 +82,11 @@ def view_slope(
     evidence += _heavy_tailed((means @ terms).std(axis=0), _FLIGHT)
     if like_surfaces is not None:
         evidence += _heavy_tailed(slopes - like_surfaces.value, like_surfaces.error)
+    continuity = np.zeros(len(slopes))
     if len(order) > 1:
         turns = [_turns(block, light, order, forward) @ terms for forward in courses]
-        evidence += _continuity(turns, np.diff(means, axis=0) @ terms)
+        continuity = _continuity(turns, np.diff(means, axis=0) @ terms)
+    evidence += continuity
     prior = np.gradient(slopes) * np.exp(_normal(slopes, _USUAL_SLOPE))
     likelihood = np.exp(evidence - evidence.max())
     posterior = likelihood * prior
@@ -89,7 +96,17 @@ def view_slope(
     if none < posterior.sum():
         best = float(slopes[np.argmax(evidence + _normal(slopes, _USUAL_SLOPE))])
     squares = posterior @ (slopes - best) ** 2 + none * best**2
-    return Estimate(best, float(np.sqrt(squares / total)))
+    error = np.sqrt(squares / total)
+    if like_surfaces is None:
+        return Estimate(best, float(error))
+    # Panels outweigh all else. If one set lay in shade, only their disagreement with it shows that.
+    gap = abs(best - like_surfaces.value)
+    forced = (
+        gap > 4 * like_surfaces.error
+        and gap * np.ptp(means[:, 1]) > _LARGEST_CONFLICT
+        and continuity[slopes == best][0] < continuity.max() - _UNLIKELY
+    )
+    return Estimate(best, float(max(error, gap - 2 * like_surfaces.error)), bool(forced))
 
 
 def _candidates(means: Floats) -> Floats:
