@@ -4,9 +4,23 @@
 const FORMULA = /^'*(?:[=@\t\r]|[-+](?![\d.,\s]*$))/;
 /** How many characters of a table fit across an A4 page. */
 const PRINTED_CHARACTERS = 120;
-const CHARACTER_PIXELS = 8.2;
+/** Pixels: beyond this a column's text wraps, and a heading's arrow and a cell's margins take these. */
+const WIDEST_COLUMN = 230;
+const ARROW_WIDTH = 36;
+const MARGIN_WIDTH = 12;
 
-const longest = (column, rows) => rows.reduce((most, row) => Math.max(most, column.text(row).length), 0);
+const longestOf = (texts) => texts.reduce((best, text) => (text.length > best.length ? text : best), "");
+
+/** Tabulator would measure the rows of the first page alone. */
+function leastWidth(column, rows) {
+  const ruler = make("canvas").getContext("2d");
+  const { fontSize, fontFamily } = getComputedStyle(byId("plot-table"));
+  ruler.font = `bold ${fontSize} ${fontFamily}`;
+  const heading = ruler.measureText(longestOf(column.title.split(" "))).width + ARROW_WIDTH;
+  ruler.font = `${fontSize} ${fontFamily}`;
+  const cells = 1.05 * ruler.measureText(longestOf(rows.map(column.text))).width + MARGIN_WIDTH;
+  return Math.ceil(Math.min(Math.max(heading, cells), WIDEST_COLUMN));
+}
 
 function csvCell(value) {
   if (typeof value !== "string") return value ?? "";
@@ -120,8 +134,7 @@ class PlotTable {
       headerWordWrap: true,
       variableHeight: true,
       resizable: false,
-      // Tabulator would measure the first page alone. A long name or status wraps.
-      minWidth: 14 + CHARACTER_PIXELS * Math.min(Math.max(longest(column, rows), column.title.length + 3), 28),
+      minWidth: leastWidth(column, rows),
     };
   }
 
@@ -204,8 +217,8 @@ class PlotTable {
   printable() {
     const rows = this.activeRows();
     const width = (column) => {
-      const heading = Math.max(...column.title.split(" ").map((word) => word.length));
-      return 2 + Math.min(LONG_TEXT, Math.max(heading, longest(column, rows)));
+      const longest = longestOf([...column.title.split(" "), ...rows.map(column.text)]);
+      return 2 + Math.min(LONG_TEXT, longest.length);
     };
     const [id, ...others] = this.shown;
     const parts = [];
