@@ -60,7 +60,7 @@ def init_study(folder: PathLike, *, template: str = "basic", overwrite: bool = F
         raise InputError(f"{folder} is not a folder. Name the one that holds the flight.")
     path = check_output(surveyed.root / "study.toml", overwrite)
     with silenced():  # each file is tried as many things, and what readers say would mislead
-        draft = draft_study(surveyed)
+        draft = draft_study(surveyed, measured_once=template == "maize")
     text = _rendered(template, surveyed, draft)
     with staged(path) as unfinished:
         unfinished.write_text(text, "utf-8")

@@ -42,7 +42,8 @@ class Draft:
     has_points: bool = False
 
 
-def draft_study(folder: Folder) -> Draft:
+def draft_study(folder: Folder, measured_once: bool) -> Draft:
+    """`measured_once` is a design that pairs one harvest without a date with every flight."""
     files = folder.files()
     imagery = find_imagery(folder, files)
     flights = find_flights(imagery.scenes) if imagery.scenes else []
@@ -59,7 +60,8 @@ def draft_study(folder: Folder) -> Draft:
     panels = [sheet for sheet in sheets if states_reflectance(sheet) or panel_values(sheet)]
     sheets = [sheet for sheet in sheets if sheet not in (*spectra, *panels, *corrections)]
     trial = find_trial(folder, sheets if flights else [])
-    ground = Ground(folder, [s for s in sheets if s not in trial.used], trial.plots, flights)
+    unused = [sheet for sheet in sheets if sheet not in trial.used]
+    ground = Ground(folder, unused, trial.plots, flights, measured_once)
     samples = {flight: ground.samples_of(flight) for flight in ground.in_order()}
 
     draft = Draft(plots=trial.keys)

@@ -30,7 +30,12 @@ class Ground:
     """The sheets of places and of results, and the flights that each may serve."""
 
     def __init__(
-        self, folder: Folder, sheets: list[Sheet], plots: Sheet | None, flights: list[FoundFlight]
+        self,
+        folder: Folder,
+        sheets: list[Sheet],
+        plots: Sheet | None,
+        flights: list[FoundFlight],
+        measured_once: bool,
     ) -> None:
         self.folder = folder
         self.plots = plots
@@ -50,7 +55,9 @@ class Ground:
             sheet: date_sheet(folder, sheet, flights) for sheet in self.labs + self.measured_places
         }
         for sheet, dating in self.datings.items():
-            if not dating.labels:
+            if measured_once and not (dating.labels or dating.spare_visits):
+                self.datings[sheet] = Dating({flight: flight.name for flight in dating.possible})
+            elif not dating.labels:
                 folder.pass_over(sheet.path, "nothing says that it was measured for these flights")
 
     def in_order(self) -> list[FoundFlight]:
