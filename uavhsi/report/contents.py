@@ -35,8 +35,8 @@ class Contents:
     flights: Mapping[str, "Flight"]
     findings: Sequence[StepFinding]
     versions: Mapping[str, str]
-    #: The column that names the plots. If it is empty, the report finds it.
-    plot_id: str = ""
+    #: The CRS of the samples' coordinates, if the study states one.
+    sample_crs: str | None = None
 
     def has(self, path: Path) -> bool:
         """Whether this run wrote a file, whose path counts from the folder."""

@@ -65,7 +65,7 @@ def read_plots(contents: Contents, plane: Plane | None) -> Plots:
     plot = table.groupby(identity, dropna=False, sort=False).ngroup().to_numpy()
     first = np.unique(plot, return_index=True)[1]
     fields = own.iloc[first].reset_index(drop=True)
-    names = naming_columns(fields, contents.plot_id)
+    names = naming_columns(fields)
     shapes = plane.shapes(table.geometry.to_numpy()[first], table.crs)
     is_point = shapely.get_dimensions(shapes) == 0
     shapes[is_point] = shapely.buffer(shapes[is_point], _POINT_RADIUS, quad_segs=3)
@@ -88,10 +88,8 @@ def _numbered(table: pd.DataFrame, contents: Contents) -> pd.DataFrame:
     ).astype(dict.fromkeys([*_NUMBERS, "held_out"], float))
 
 
-def naming_columns(fields: pd.DataFrame, stated: str = "") -> list[str]:
+def naming_columns(fields: pd.DataFrame) -> list[str]:
     """The column that names each plot, or two where plots are numbered afresh in each block."""
-    if stated in fields:
-        return [stated]
     table = Spectra("The plots", fields, np.empty(0), np.empty((len(fields), 0)))
     likeliest = id_column(table)
     labels = sorted(label_columns(table), key=lambda name: name != likeliest)

@@ -1,5 +1,6 @@
 """Each trait's samples by ID: where they lie, how the mapped model fits them, and those unused."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -9,6 +10,7 @@ import pandas as pd
 import shapely
 
 from uavhsi.arrays import Array, Floats
+from uavhsi.cube.flight import Flight
 from uavhsi.engine.metrics import score, within_r2
 from uavhsi.engine.model import Model
 from uavhsi.errors import InputError
@@ -115,13 +117,18 @@ def _places(
         own = (names == name).to_numpy()
         date[own] = number
         if plane and own.any() and contents.has(layout.flight_spectra(name)):
-            try:
-                shapes = read_places(fields[own], flight.grid, flight.name).shapes
-            except InputError:  # their CRS was only stated in the study, so they are not drawn
-                continue
-            points[own] = plane.shapes(shapely.centroid(shapes), flight.grid.crs)
+            shapes = _points(fields[own], flight, contents.sample_crs)
+            points[own] = plane.shapes(shapes, flight.grid.crs)
     plot = pd.Series(pd.NA, fields.index, "Int64")
     sample, within = shapely.STRtree(plots).query(points, "intersects")
     plot.iloc[sample] = within
     x, y = shapely.bounds(points)[:, :2].round(2).T
     return pd.DataFrame({"date": date, "plot": plot, "x": x, "y": y})
+
+
+def _points(fields: pd.DataFrame, flight: Flight, stated_crs: str | None) -> Array:
+    """In the flight's CRS. A plot's centre is stored in that, and a point as the user gave it."""
+    for crs in (flight.grid.crs, stated_crs):
+        with suppress(InputError):
+            return shapely.centroid(read_places(fields, flight.grid, flight.name, crs).shapes)
+    return np.full(len(fields), None)
