@@ -1,10 +1,10 @@
 """PROSAIL's ranges, narrowed to what a site's measured spectra show."""
 
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
-from uavhsi.arrays import Floats
+from uavhsi.arrays import Bools, Floats
 from uavhsi.engine.model import require_reflectance
 from uavhsi.errors import InputError
 from uavhsi.estimators.hybrid.efast import efast
@@ -70,18 +70,28 @@ def local_ranges(
 
 
 def narrowed(simulator: Simulator, measured: Floats, seed: int) -> dict[str, tuple[float, float]]:
-    chosen = list(measured[farthest_first(measured, _SPECTRA)])
+    chosen = [tuple(measured[row]) for row in farthest_first(measured, _SPECTRA)]
     fits = np.array(
         list(in_parallel(partial(_inverted, simulator, seed), chosen, "Fitting PROSAIL"))
     )
-    _, total = efast(simulator.spectra, len(simulator.ranges), _RUNS, seed)
     spanned = [fits.min(axis=0) - _PADDING, fits.max(axis=0) + _PADDING]
-    ends = np.where(total.max(axis=1) > _SENSITIVE, spanned, np.median(fits, axis=0))
+    ends = np.where(_sensitive(simulator, seed), spanned, np.median(fits, axis=0))
     found = simulator.parameters(ends.clip(0, 1))
     return {name: (float(found[name][0]), float(found[name][1])) for name, *_ in simulator.ranges}
 
 
-def _inverted(simulator: Simulator, seed: int, spectrum: Floats) -> Floats:
+@lru_cache(maxsize=8)
+def _sensitive(simulator: Simulator, seed: int) -> Bools:
+    """It depends on no measurement, so every fold shares it."""
+    _, total = efast(simulator.spectra, len(simulator.ranges), _RUNS, seed)
+    return total.max(axis=1) > _SENSITIVE
+
+
+@lru_cache(maxsize=8 * _SPECTRA)
+def _inverted(simulator: Simulator, seed: int, measured: tuple[float, ...]) -> Floats:
+    """Folds mostly choose the same spectra, and a fit depends on its own spectrum alone."""
+    spectrum = np.array(measured)
+
     def misfit(unit: Floats) -> float:
         return float(np.mean((simulator.spectrum(unit) - spectrum) ** 2))
 
