@@ -124,6 +124,7 @@ def _report(run: Run) -> None:
             flights={flight.name: run.calibrated(flight) for flight in study.flight},
             findings=findings,
             versions=versions(),
+            sample_crs=study.extraction.crs,
         )
         write_page(draft / layout.REPORT, contents)
 
