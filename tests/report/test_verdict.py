@@ -49,7 +49,7 @@ def delivery(bias=0.0, noise=1.0, valued=40, pixels=None, sampled=True, date=MAY
     ("case", "panel_error", "grade", "said"),
     [
         ({}, 0.004, "note", None),
-        ({}, np.nan, "note", None),
+        ({}, np.nan, "note", "No panels check"),
         ({}, 0.04, "caution", "misses its own panels by 0.040"),
         ({"sampled": False}, 0.25, "problem", "misses its own panels by 0.250"),
         ({"sampled": False}, 0, "caution", "no samples of this flight"),

@@ -41,7 +41,7 @@ MARKS = {
     Shown.DOUBTFUL_VALUE: Mark("A value, though unlike the samples", (230, 159, 0)),
     Shown.NO_CROP: Mark("No crop", (228, 222, 211)),
     Shown.MASKED: Mark("Masked, or no usable data", (140, 140, 140)),
-    Shown.UNLIKE: Mark("Not applicable: unlike the samples", (244, 114, 182)),
+    Shown.UNLIKE: Mark("Not applicable: unlike the samples", (238, 156, 198)),
 }
 
 

@@ -44,6 +44,14 @@ class TraitModels:
     def label(self) -> str:
         return with_unit(self.name, self.model.unit)
 
+    def rival_rmse(self, recipe: str) -> float | None:
+        """That of another recipe, if it was validated on the very samples of `scores`."""
+        rival = self.validation.of(recipe)
+        same_samples = self.scores["samples"] == self.model.training.get("samples")
+        if rival is None or recipe == self.model.recipe or not same_samples:
+            return None
+        return rival["rmse"]
+
     def model_of(self, date: str) -> Model:
         return self.of_dates.get(date, self.model)
 

@@ -36,45 +36,54 @@ def read_samples(
     ``trait``, ``date`` and ``plot`` are places in their lists. ``predicted`` is held out,
     ``reason`` says why a sample is left out, and ``named`` marks the worst fits.
     """
-    left_out = read_result(contents, layout.LEFT_OUT).reindex(columns=["trait", "row", "reason"])
-
-    @cache
-    def located(path: Path) -> tuple[Spectra, pd.DataFrame]:
-        spectra = load_spectra(contents.folder / path)
-        return spectra, _places(contents, path, spectra, plane, plots)
-
-    def fitted(path: Path, trait: TraitModels, model: Model) -> pd.DataFrame:
-        if not contents.has(path):
-            return pd.DataFrame(columns=COLUMNS)
-        spectra, places = located(path)
-        measured, predicted = _fits(model, spectra)
-        ids = row_ids(spectra, trait.name)
-        table = places.assign(id=ids, measured=measured, predicted=predicted, reason=None)
-        if path == layout.SPECTRA:
-            unused = left_out[left_out["trait"] == trait.name]
-            table.loc[unused["row"].astype(int) - 1, "reason"] = unused["reason"].to_numpy()
-        return table
-
-    tables = []
-    for number, trait in enumerate(traits):
-        table = fitted(layout.SPECTRA, trait, trait.model)
-        for date, name in enumerate(contents.flights):
-            on_date = table["date"].isin([date])
-            if name not in trait.of_dates and table["predicted"][on_date].notna().any():
-                continue
-            # A date's own model was made from all the samples, or else from that flight's.
-            for path in (layout.SPECTRA, layout.flight_spectra(name)):
-                own = fitted(path, trait, trait.model_of(name))
-                own = own[own["date"].isin([date])]
-                if own["predicted"].notna().any():
-                    table = pd.concat([table[~on_date], own], ignore_index=True)
-                    break
-        errors = (table["predicted"] - table["measured"]).abs().astype(float)
-        named = table.index.isin(errors.dropna().nlargest(NAMED_FITS).index)
-        table = table.assign(trait=number, named=named)
-        tables.append(table[errors.notna() | table["reason"].notna()])
+    reader = _Reader(contents, plane, plots)
+    tables = [reader.of_trait(trait).assign(trait=number) for number, trait in enumerate(traits)]
     samples = pd.concat(tables, ignore_index=True)[list(COLUMNS)]
     return samples.astype(dict.fromkeys(["x", "y", "measured", "predicted"], float))
+
+
+class _Reader:
+    def __init__(self, contents: Contents, plane: Plane | None, plots: Array) -> None:
+        self.contents = contents
+        self.located = cache(lambda path: _located(contents, path, plane, plots))
+        listed = read_result(contents, layout.LEFT_OUT)
+        self.left_out = listed.reindex(columns=["trait", "row", "reason"])
+
+    def of_trait(self, trait: TraitModels) -> pd.DataFrame:
+        dates = list(self.contents.flights)
+        table = self._fitted(layout.SPECTRA, trait.name, trait.model)
+        if dates and len(trait.of_dates) == len(dates):
+            table["predicted"] = np.nan  # the general model maps nothing
+        for date, name in enumerate(dates):
+            on_date = table["date"].isin([date])
+            if name in trait.of_dates or table["predicted"][on_date].isna().all():
+                own = self._of_date(trait, date, name)
+                if own is not None:
+                    table = pd.concat([table[~on_date], own], ignore_index=True)
+        errors = (table["predicted"] - table["measured"]).abs().astype(float)
+        table["named"] = table.index.isin(errors.dropna().nlargest(NAMED_FITS).index)
+        return table[errors.notna() | table["reason"].notna()]
+
+    def _of_date(self, trait: TraitModels, date: int, name: str) -> pd.DataFrame | None:
+        """A date's own model was made from all the samples, or else from that flight's."""
+        for path in (layout.SPECTRA, layout.flight_spectra(name)):
+            table = self._fitted(path, trait.name, trait.model_of(name))
+            table = table[table["date"].isin([date])]
+            if table["predicted"].notna().any():
+                return table
+        return None
+
+    def _fitted(self, path: Path, target: str, model: Model) -> pd.DataFrame:
+        if not self.contents.has(path):
+            return pd.DataFrame(columns=COLUMNS)
+        spectra, places = self.located(path)
+        measured, predicted = _fits(model, spectra)
+        ids = row_ids(spectra, target)
+        table = places.assign(id=ids, measured=measured, predicted=predicted, reason=None)
+        if path == layout.SPECTRA:
+            unused = self.left_out[self.left_out["trait"] == target]
+            table.loc[unused["row"].astype(int) - 1, "reason"] = unused["reason"].to_numpy()
+        return table
 
 
 def scored_as_mapped(trait: TraitModels, samples: pd.DataFrame) -> TraitModels:
@@ -105,10 +114,11 @@ def _fits(model: Model, spectra: Spectra) -> tuple[Floats, Floats]:
     return measured, predicted
 
 
-def _places(
-    contents: Contents, path: Path, spectra: Spectra, plane: Plane | None, plots: Array
-) -> pd.DataFrame:
-    """The date, the point in the plane and the plot of each row, as far as it has them."""
+def _located(
+    contents: Contents, path: Path, plane: Plane | None, plots: Array
+) -> tuple[Spectra, pd.DataFrame]:
+    """A spectra table, and each row's date, point in the plane and plot, as far as it has them."""
+    spectra = load_spectra(contents.folder / path)
     fields = spectra.fields.reset_index(drop=True)
     names = read_result(contents, path).reindex(columns=["date"])["date"]
     date = pd.Series(pd.NA, fields.index, "Int64")
@@ -123,7 +133,7 @@ def _places(
     sample, within = shapely.STRtree(plots).query(points, "intersects")
     plot.iloc[sample] = within
     x, y = shapely.bounds(points)[:, :2].round(2).T
-    return pd.DataFrame({"date": date, "plot": plot, "x": x, "y": y})
+    return spectra, pd.DataFrame({"date": date, "plot": plot, "x": x, "y": y})
 
 
 def _points(fields: pd.DataFrame, flight: Flight, stated_crs: str | None) -> Array:

@@ -104,9 +104,9 @@ def model_summary(trait: TraitModels) -> list[str]:
         sentences.append(f"It is adapted to {listing(trait.of_dates)}, and scored as it is mapped.")
     rivals = {"always guessing the mean": scores["rpd"] * scores["rmse"]}
     for recipe, name in (("plsr", "PLSR on all bands"), (BASELINE, "the mean of each stage")):
-        other = trait.validation.of(recipe)
-        if other is not None and recipe != model.recipe:
-            rivals[name] = other["rmse"]
+        rmse = trait.rival_rmse(recipe)
+        if rmse is not None:
+            rivals[name] = rmse
     compared = ", ".join(f"{significant(rmse)} for {name}" for name, rmse in rivals.items())
     sentences.append(f"For comparison, the RMSE is {compared}.")
     if "minimum" in model.training:

@@ -171,6 +171,8 @@ def _amount(value: float, unit: str) -> str:
 
 
 def _of_calibration(date: str, error: float) -> Iterator[Point]:
+    if np.isnan(error):
+        yield Point("note", "No panels check the reflectance.", date=date)
     severity = _above(error, _PANEL_ERROR)
     if severity:
         text = (
@@ -298,11 +300,11 @@ def _of_model(trait: TraitModels) -> Iterator[Point]:
             f"apart. Within them it is {within:.2f}."
         )
         yield Point("caution" if within < _EXPLAINED[0] else "note", text, trait.name)
-    plsr = trait.validation.of("plsr")
-    if plsr is not None and plsr["rmse"] < (1 - _CLEARLY_WORSE) * scores["rmse"]:
+    plsr = trait.rival_rmse("plsr")
+    if plsr is not None and plsr < (1 - _CLEARLY_WORSE) * scores["rmse"]:
         text = (
             f"Plain PLSR on all bands did better than this recipe: its RMSE is "
-            f"{_amount(plsr['rmse'], model.unit)}, against {significant(scores['rmse'])}."
+            f"{_amount(plsr, model.unit)}, against {significant(scores['rmse'])}."
         )
         yield Point("note", text, trait.name)
     yield Point("note", " ".join(_of_other_seasons(trait)), trait.name)
