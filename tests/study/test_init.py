@@ -121,6 +121,9 @@ def test_mosaics_that_overlap_in_part_are_two_flights_and_neighbours_one(tmp_pat
     cube(tmp_path / "a/late.hdr", left=20)
     cube(tmp_path / "b/west.hdr")
     cube(tmp_path / "b/east.hdr", left=55)
+    cube(tmp_path / "c/visit 1/ortho.hdr")
+    cube(tmp_path / "c/visit 2/ortho.hdr", left=40)
+    assert list(init(tmp_path / "c")["flight"]) == ["visit 1", "visit 2"]
     assert list(init(tmp_path / "a")["flight"]) == ["early", "late"]
     assert list(init(tmp_path / "b")["flight"]) == ["flight"]
 

@@ -55,10 +55,8 @@ def prescribe(run: Run, target: str, zones: schema.Zones, flight_name: str) -> N
     options.pop("flights", None)
 
     def work(draft: Path) -> None:
-        from uavhsi.field.zones import prescription_zones
-
         path = draft / layout.zones(target, flight_name)
-        found = prescription_zones(run.path(source), **options)
+        found = uavhsi.prescription_zones(run.path(source), **options)
         uavhsi.write_table(found, path)
         uavhsi.save_figure(uavhsi.figures.zones(found), path.with_suffix(".png"))
 

@@ -25,9 +25,7 @@ def outline(run: Run, section: schema.Plots | schema.Crowns) -> None:
             uavhsi.write_table(_from_file(cubes[0], **options), draft / OUTLINES)
             return
         if isinstance(section, schema.Crowns):
-            from uavhsi.field.crowns import find_crowns
-
-            shapes = find_crowns(cubes, **options)
+            shapes = uavhsi.find_crowns(cubes, **options)
             figures = {"figures/crowns": uavhsi.figures.crowns(shapes, cubes[0])}
         else:
             shapes = _from_corners(cubes, **options)

@@ -96,19 +96,18 @@ def _summarise(run: Run) -> None:
     options = run.study.summary.given()
 
     def work(draft: Path) -> None:
-        from uavhsi.field.summaries import design_columns, summarise_trial
-        from uavhsi.report.field_figures import save_trial_summary
+        from uavhsi.field.summaries import design_columns
 
         table = run.table(layout.PLOTS)
         if not (options or design_columns(table)[0]):
             return
         try:
-            summary = summarise_trial(table, **options)
+            summary = uavhsi.summarise_trial(table, **options)
         except InputError as error:
             if options:
                 raise
             notice("trial_not_summarised", f"The trial is not summarised. {error}")
         else:
-            save_trial_summary(summary, draft / layout.TRIAL)
+            uavhsi.save_trial_summary(summary, draft / layout.TRIAL)
 
     run.do(Step("Summarise the trial", work, options, [layout.PLOTS], ["[summary]"]))

@@ -3,13 +3,17 @@
 from pathlib import Path
 from typing import Any
 
-from uavhsi.calibration.irradiance import is_irradiance_log
 from uavhsi.errors import listing
 from uavhsi.study.survey.belonging import owners
 from uavhsi.study.survey.flights import FoundFlight
 from uavhsi.study.survey.folder import Folder, Question, briefly
 from uavhsi.study.survey.imagery import MOST_BROAD_BANDS, Cube, is_dark
-from uavhsi.study.survey.places import are_control_points, panel_values, states_reflectance
+from uavhsi.study.survey.places import (
+    are_control_points,
+    is_light_log,
+    panel_values,
+    states_reflectance,
+)
 from uavhsi.study.survey.sheets import Sheet
 
 
@@ -73,7 +77,7 @@ def _panel_keys(
     own = [sheet for sheet in panels if serves[sheet] == [flight]]
     own = own or [sheet for sheet in panels if flight in serves[sheet]]
     stating = [sheet.path for sheet in own if states_reflectance(sheet)]
-    if stating or not own:
+    if stating or not own or flight.cubes[0].is_reflectance:
         return _one_of(folder, "panels", stating, "the outlines of the panels")
     folder.take(own[0].path, "the reflectances of the panels")
     return {"panel_values": panel_values(own[0])}
@@ -94,7 +98,7 @@ def correction_keys(
     own = [s for s in sheets if owners(s.path.relative_to(folder.root), flights) == [flight]]
     points = [sheet.path for sheet in own if are_control_points(sheet)]
     keys = _one_of(folder, "gcps", points, "ground control points")
-    logs = [sheet.path for sheet in own if is_irradiance_log(sheet.table)]
+    logs = [sheet.path for sheet in own if is_light_log(sheet)]
     if all(cube.raster.ended for cube in flight.cubes) and not flight.cubes[0].is_reflectance:
         return keys | _one_of(folder, "irradiance", logs, "a log of the light")
     for path in logs:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from uavhsi.calibration.irradiance import is_irradiance_log
 from uavhsi.engine.model import SUFFIX, load_model
 from uavhsi.errors import InputError, listing
 from uavhsi.io.tables import cells
@@ -17,10 +16,11 @@ from uavhsi.study.survey.imagery import find_imagery
 from uavhsi.study.survey.places import (
     are_control_points,
     find_trial,
+    is_light_log,
     panel_values,
     states_reflectance,
 )
-from uavhsi.study.survey.samples import Ground, Samples
+from uavhsi.study.survey.samples import GroundData, Samples
 from uavhsi.study.survey.sheets import Sheet, find_sheets
 from uavhsi.study.survey.trees import marks_trees
 
@@ -49,7 +49,7 @@ def draft_study(folder: Folder, measured_once: bool) -> Draft:
     flights = find_flights(imagery.scenes) if imagery.scenes else []
     sheets = find_sheets(folder, files, [flight.cubes[0].raster.grid for flight in flights])
     scans = [file for file in files if file.suffix.lower() in _SCANS]
-    corrections = [s for s in sheets if are_control_points(s) or is_irradiance_log(s.table)]
+    corrections = [s for s in sheets if are_control_points(s) or is_light_log(s)]
     spectra = [sheet for sheet in sheets if sheet.has_spectra and sheet not in corrections]
     if not (flights or spectra or scans):
         raise InputError(
@@ -61,7 +61,7 @@ def draft_study(folder: Folder, measured_once: bool) -> Draft:
     sheets = [sheet for sheet in sheets if sheet not in (*spectra, *panels, *corrections)]
     trial = find_trial(folder, sheets if flights else [])
     unused = [sheet for sheet in sheets if sheet not in trial.used]
-    ground = Ground(folder, unused, trial.plots, flights, measured_once)
+    ground = GroundData(folder, unused, trial.plots, flights, measured_once)
     samples = {flight: ground.samples_of(flight) for flight in ground.in_order()}
 
     draft = Draft(plots=trial.keys)

@@ -20,7 +20,7 @@ from uavhsi.study.survey.imagery import Cube
 #: in numbers and they are long, like strips with a wide overlap. Those may share up to the second.
 _MOSAICS_SHARE, _STRIPS_SHARE = 0.5, 0.88
 _STRIP_ASPECT = 2
-#: A cube this many times smaller than another is a close-up, as of the panels.
+#: A squat cube this many times smaller than another is a close-up, as of the panels.
 _CLOSE_UP = 10
 
 Cubes = list[Cube]
@@ -80,6 +80,11 @@ def _extent(cube: Cube) -> tuple[float, float]:
     return width, length
 
 
+def _is_long(cube: Cube) -> bool:
+    width, length = _extent(cube)
+    return length > _STRIP_ASPECT * width
+
+
 def _repeats(first: Cube, second: Cube) -> bool:
     """Whether two cubes show the same ground again, as two dates do."""
     are_numbered = letters(first.place) == letters(second.place)
@@ -90,11 +95,12 @@ def _repeats(first: Cube, second: Cube) -> bool:
     shared = shared_ground([first.strip], [second.strip])
     if shared <= _MOSAICS_SHARE:
         return False
-    widths, lengths = np.transpose([_extent(first), _extent(second)])
-    areas = widths * lengths
-    if areas.max() > _CLOSE_UP * areas.min():
+    areas = {cube: np.prod(_extent(cube)) for cube in (first, second)}
+    smaller, larger = sorted(areas, key=areas.__getitem__)
+    if areas[larger] > _CLOSE_UP * areas[smaller] and not _is_long(smaller):
         return False
-    return shared > _STRIPS_SHARE or not (are_numbered and (lengths > _STRIP_ASPECT * widths).all())
+    are_strips = are_numbered and _is_long(first) and _is_long(second)
+    return shared > _STRIPS_SHARE or not are_strips
 
 
 def _split(cubes: Cubes) -> list[Cubes]:
@@ -142,7 +148,7 @@ def _joined(groups: list[Cubes]) -> list[Cubes]:
 
 
 def _are_parts(groups: list[Cubes]) -> bool:
-    """Whether each group adjoins another, and none shows another's ground again."""
+    """Whether they are strips or of one day, adjoin one another, and show no ground again."""
     if len(groups) == 1 or not groups[0][0].raster.grid.placed:
         return False
     adjoining = set()
@@ -153,7 +159,9 @@ def _are_parts(groups: list[Cubes]) -> bool:
             return False
         if shared:
             adjoining |= {first[0], second[0]}
-    return len(adjoining) == len(groups)
+    if len(adjoining) < len(groups):
+        return False
+    return groups[0][0].day is not None or all(_is_long(group[0]) for group in groups)
 
 
 def _labels(groups: list[Cubes]) -> list[str]:

@@ -10,6 +10,7 @@ import pandas as pd
 import shapely
 
 from uavhsi.calibration.control_points import image_columns
+from uavhsi.calibration.irradiance import is_irradiance_log
 from uavhsi.calibration.panels import reflectance_column
 from uavhsi.errors import InputError, listing
 from uavhsi.field.field_book import position_columns, read_field_book
@@ -20,6 +21,8 @@ from uavhsi.study.survey.sheets import Sheet, match
 
 #: Panels are few, and span at least this ratio from the darkest to the brightest.
 _MOST_PANELS, _PANEL_CONTRAST = 6, 2
+#: Square metres. A larger polygon with a number is a field and its hectares.
+_LARGEST_PANEL = 30
 #: Fewer polygons than this are a field's boundary, or parts of it to leave out.
 _FEWEST_PLOTS = 5
 #: A sheet belongs to the places that hold more than this share of its IDs.
@@ -54,6 +57,10 @@ def panel_values(sheet: Sheet) -> list[float] | None:
     """The reflectances of a few polygons, from a field of any name."""
     if sheet.dimension != 2 or not 2 <= len(sheet.table) <= _MOST_PANELS:
         return None
+    if getattr(sheet.table, "crs", None) is not None:
+        in_metres = sheet.table.to_crs(sheet.table.estimate_utm_crs())
+        if in_metres.area.max() > _LARGEST_PANEL:
+            return None
     for name, column in fields_of(sheet.table).select_dtypes("number").items():
         values = np.sort(column.to_numpy(float))
         counts = (np.diff(values) == 1).all() or cells.is_identifier(name)
@@ -70,6 +77,11 @@ def are_control_points(sheet: Sheet) -> bool:
         return False
     places = pd.concat([pd.to_numeric(sheet.table[name], errors="coerce") for name in pair])
     return bool((places % 1).any() or places.max() > 2 * len(sheet.table))
+
+
+def is_light_log(sheet: Sheet) -> bool:
+    """A porometer also notes the time and the light, but of samples that have IDs."""
+    return sheet.ids is None and is_irradiance_log(sheet.table)
 
 
 def find_trial(folder: Folder, sheets: list[Sheet]) -> Trial:

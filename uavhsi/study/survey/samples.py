@@ -26,7 +26,7 @@ class Samples:
     measured: tuple[Sheet, ...] = ()
 
 
-class Ground:
+class GroundData:
     """The sheets of places and of results, and the flights that each may serve."""
 
     def __init__(
