@@ -66,4 +66,6 @@ def templates(flights: Flights) -> None:
         folder = flights.out / name
         shutil.rmtree(folder, ignore_errors=True)
         study = uavhsi.init_study(uavhsi.simulate_study(folder, name), template=name)
+        # The one sheet of the simulated maize serves both flights, which init asks about.
+        study.write_text(study.read_text("utf-8").replace('"?"', '"samples.csv"'), "utf-8")
         row(name, once(lambda s=study: uavhsi.run_study(s)))

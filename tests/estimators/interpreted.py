@@ -49,6 +49,7 @@ def main():
         "spa(3,5,2)+mlr",
         "elastic_net(0.001,1)",
         "kernel_ridge(0.1,0.01)",
+        "gbrt(2,[1,2],0.5,folds=2)",
         "rf(2,min_samples_leaf=[1,2],folds=2)",
     ]:
         fitted = uavhsi.recipe(text).fit(x, y)

@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import uavhsi
 from uavhsi.estimators.regressors import auto, kernel_machines, landmarks, matern
-from uavhsi.estimators.regressors.forest import Growth, grow_forest
+from uavhsi.estimators.regressors.forest import Growth, boosted_predictions, grow_forest
 from uavhsi.estimators.regressors.linear import PLSR
 
 RANDOM = np.random.default_rng(0)
@@ -70,6 +70,13 @@ def test_our_forests_predict_as_scikit_learns_do(kind):
     growth = Growth(100, 2, 3, extra=kind is ensemble.ExtraTreesRegressor)
     ours = grow_forest(X[TRAIN], Y[TRAIN], growth, 0)
     assert np.sqrt(np.mean((ours.predict(X[TEST]) - theirs.predict(X[TEST])) ** 2)) < 0.05
+
+
+def test_our_boosting_predicts_as_scikit_learns_does():
+    theirs = ensemble.GradientBoostingRegressor(subsample=0.7, max_features=2, random_state=0)
+    expected = theirs.fit(X[TRAIN], Y[TRAIN]).predict(X[TEST])
+    ours = boosted_predictions(X[TRAIN], Y[TRAIN], X[TEST], Growth(100, 2, max_depth=3), 0.1, 0)
+    assert np.sqrt(np.mean((ours - expected) ** 2)) < 0.12 * Y.std()
 
 
 def test_auto_ignores_brightness_on_a_multispectral_camera():

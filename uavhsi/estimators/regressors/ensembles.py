@@ -8,7 +8,7 @@ import numpy as np
 
 from uavhsi.arrays import Floats
 from uavhsi.errors import need
-from uavhsi.estimators.regressors.forest import Growth, grow_forest
+from uavhsi.estimators.regressors.forest import Growth, boosted_predictions, grow_forest
 from uavhsi.estimators.regressors.tuning import Amount, Count, Fold, Settings, Space, Span, Tuned
 from uavhsi.estimators.step import estimator
 from uavhsi.parallel import threads
@@ -20,6 +20,8 @@ _HASTE = 4
 #: Where the rate is itself being searched, it is not hastened past these limits.
 _HIGHEST_RATE = 0.2
 _FEWEST_ROUNDS = 25
+#: scikit-learn's own default.
+_BOOSTING_DEPTH = 3
 
 
 class _Trees(Tuned):
@@ -253,6 +255,21 @@ class GradientBoosting(_Trees):
 
     def _cheaper(self, settings: Settings) -> Settings:
         return _fewer_rounds(self, settings, "n_estimators")
+
+    def _squares(self, candidates: list[Settings], fold: Fold) -> Floats:
+        """Our own boosting ranks the candidates, unless some setting is scikit-learn's alone."""
+        squares = []
+        for settings in map(dict, map(self._cheaper, candidates)):
+            rate = settings.pop("learning_rate")
+            del settings["subsample"]  # a bootstrap sample holds about as many different rows
+            growth = _growth({"max_depth": _BOOSTING_DEPTH} | settings, *fold.x.shape)
+            if growth is None or self.params or not isinstance(rate, float):
+                return super()._squares(candidates, fold)
+            found = boosted_predictions(
+                fold.x, fold.y, fold.test_x, growth, rate, self.random_state
+            )
+            squares.append(fold.squared_error(found))
+        return np.array(squares)
 
     def _space(self, samples: int, features: int, spread: float) -> Space:
         return Space(

@@ -42,10 +42,9 @@ class Forest(NamedTuple):
         return joined(trees, 1 / len(self.sizes), 0.0)
 
 
-def grow_forest(x: Floats, y: Floats, growth: Growth, seed: int | None) -> Forest:
-    """From (rows, features)."""
-    shape = (growth.n_estimators, 2 * (len(y) // growth.min_samples_leaf) + 1)
-    nodes = Nodes(
+def _empty_nodes(trees: int, rows: int, growth: Growth) -> Nodes:
+    shape = (trees, 2 * (rows // growth.min_samples_leaf) + 1)
+    return Nodes(
         feature=np.zeros(shape, np.int32),
         threshold=np.zeros(shape),
         left=np.full(shape, -1, np.int32),
@@ -53,9 +52,45 @@ def grow_forest(x: Floats, y: Floats, growth: Growth, seed: int | None) -> Fores
         value=np.zeros(shape),
         cover=np.zeros(shape),
     )
+
+
+def grow_forest(x: Floats, y: Floats, growth: Growth, seed: int | None) -> Forest:
+    """From (rows, features)."""
+    nodes = _empty_nodes(growth.n_estimators, len(y), growth)
     by_feature = np.ascontiguousarray(x.T, np.float32)  # as the head compares them
     target = np.ascontiguousarray(y, float)
     return Forest(nodes, _grow(by_feature, target, growth, np.random.default_rng(seed), nodes))
+
+
+def boosted_predictions(
+    x: Floats, y: Floats, test_x: Floats, growth: Growth, rate: float, seed: int | None
+) -> Floats:
+    """What gradient boosting predicts for `test_x`, if each tree sees a bootstrap sample."""
+    nodes = _empty_nodes(1, len(y), growth)
+    by_feature = np.ascontiguousarray(x.T, np.float32)
+    every_row = np.ascontiguousarray(np.vstack([x, test_x]), np.float32)
+    random = np.random.default_rng(seed)
+    return _boost(
+        by_feature, np.ascontiguousarray(y, float), every_row, growth, rate, random, nodes
+    )
+
+
+@kernel
+def _boost(
+    x: Floats,
+    y: Floats,
+    every_row: Floats,
+    growth: Growth,
+    rate: float,
+    random: np.random.Generator,
+    nodes: Nodes,
+) -> Floats:
+    predicted = np.full(len(every_row), y.mean())
+    for _ in range(growth.n_estimators):
+        nodes.left[:] = -1
+        _grow(x, y - predicted[: len(y)], growth, random, nodes)
+        predicted += rate * _predict(nodes, every_row)
+    return predicted[len(y) :]
 
 
 @kernel

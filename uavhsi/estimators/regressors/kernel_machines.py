@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn import config_context
 
 from uavhsi.arrays import Floats
 from uavhsi.engine.operation import Operation
@@ -130,6 +131,15 @@ class SVR(_KernelMachine):
         from sklearn.svm import SVR
 
         return SVR(**settings)
+
+    def _squares(self, candidates: list[Settings], fold: Fold) -> Floats:
+        with config_context(skip_parameter_validation=not self.params):  # libsvm checks these too
+            return super()._squares(candidates, fold)
+
+    def _predicted(self, model: Any, x: Floats) -> Floats:
+        if model.kernel != "precomputed":
+            return model.predict(x)
+        return x[:, model.support_] @ model.dual_coef_[0] + model.intercept_[0]
 
     def _approximated(self, settings: Settings, rows: Rows) -> Operation:
         gamma = settings["gamma"]

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import ParameterGrid
@@ -178,10 +179,15 @@ class Tuned(Regressor):
                 f"{type(self).__name__} cannot be fitted: {str(error).splitlines()[0]}"
             ) from error
 
+    def _predicted(self, model: Any, x: Floats) -> Floats:
+        return model.predict(x)
+
     def _squares(self, candidates: list[Settings], fold: Fold) -> Floats:
         """Each candidate's sum of squared errors on the fold."""
         models = (self._fitted(self._cheaper(settings), fold.x, fold.y) for settings in candidates)
-        return np.array([fold.squared_error(model.predict(fold.test_x)) for model in models])
+        # On a small table, the checks take longer than the fit. The final fit makes them.
+        with config_context(assume_finite=True):
+            return np.array([fold.squared_error(self._predicted(m, fold.test_x)) for m in models])
 
     def _search(
         self, searched: Settings, fixed: Settings, folds: list[Fold], bayes: bool
