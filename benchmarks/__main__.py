@@ -24,6 +24,7 @@ GROUPS = {
     "study": "studies",
     **dict.fromkeys(("large_tables", "explanations", "forests", "templates"), "estimators"),
     "calibration": "calibration",
+    "report": "report",
     "selectors": "tables",
     "tables": "tables",
     "cold": "scale",

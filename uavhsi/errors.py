@@ -7,9 +7,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-#: Notices go to this logger, which Python prints to stderr unless told otherwise.
-notice = logging.getLogger("uavhsi").warning
-
 
 class UavhsiError(Exception):
     """A mistake the user can mend. The message names the cause and the remedy."""
