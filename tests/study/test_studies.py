@@ -13,6 +13,7 @@ from makers import read
 
 import uavhsi
 from uavhsi.demo.season import STAGES, simulate_season
+from uavhsi.study import flight_steps
 from uavhsi.study.checks import check_study
 from uavhsi.study.scaffold import TEMPLATES
 from uavhsi.study.study_file import read_study
@@ -170,13 +171,21 @@ def test_faults_name_their_key_before_any_work(stored, old, new, said):
     assert not stored.with_name("results").exists()
 
 
+def test_one_sheet_of_values_for_two_flights_is_doubted():
+    table = pd.DataFrame({"date": list("aabbcc"), "SPAD": [1, 2, 1, 2, 1, 3], "N": range(6)})
+    with uavhsi.collected_findings() as findings:
+        flight_steps._doubt_repeats(table, ["spad", "N"])
+    assert [(finding.kind, finding.subject) for finding in findings] == [("same_samples", "SPAD")]
+
+
 def test_messages_advise_keys_in_their_sections():
     text = (
         "Give `scale=10000`, `crs=EPSG:4326`, `keep_outside=True`, `encoding=` or `overwrite=True`."
     )
     assert as_keys(text, ["[plots]"]) == (
-        "Give 'scale = 10000' under [[flight]], 'crs = \"EPSG:4326\"' under [plots], "
-        "'keep_outside = true' under [map], 'encoding' at the top of the study or `overwrite=True`."
+        "Give 'scale = 10000' (under [[flight]]), 'crs = \"EPSG:4326\"' (under [plots]), "
+        "'keep_outside = true' (under [map]), 'encoding' (at the top of the study) or "
+        "`overwrite=True`."
     )
 
 

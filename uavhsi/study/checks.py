@@ -70,7 +70,7 @@ def _check_recipes(place: str, trait: schema.Trait) -> None:
     diagnostics = trait.diagnostics
     with in_study_keys(f"{place}.diagnostics"):
         for text in filter(
-            None, [*diagnostics.transforms, *diagnostics.features, diagnostics.cos2d]
+            None, [*(diagnostics.transforms or ()), *diagnostics.features, diagnostics.cos2d]
         ):
             uavhsi.recipe(text)
     for number, comparison in enumerate(trait.comparison, 1):

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import uavhsi
+from uavhsi.errors import listing
 from uavhsi.findings import notice
 from uavhsi.report import layout
 from uavhsi.study import schema
@@ -109,6 +110,7 @@ def gather(run: Run) -> None:
         return
     first = flights[:1] if study.table else []
     names = [flight.name for flight in study.flight]
+    targets = [] if study.uptake else study.targets  # that design pairs one harvest with two dates
 
     def work(draft: Path) -> None:
         like = run.calibrated(first[0]) if first else None
@@ -117,15 +119,35 @@ def gather(run: Run) -> None:
             spectra = uavhsi.read_field_spectra(table.files, like=like, **table.given(schema.Scans))
             tables.append(_apart_from(spectra, names))
         stacked = uavhsi.stack_tables(*map(run.path, extracted), *tables)
+        _doubt_repeats(stacked, targets)
         uavhsi.write_table(stacked, draft / layout.SPECTRA)
 
     settings = {
         "tables": [table.given() for table in study.table],
         "like": [imagery(flight) for flight in first],
+        "traits": targets,
         "flights": names if study.table else None,
     }
     reads = extracted + [layout.calibration(flight.name) for flight in first]
     run.do(Step("Gather the spectra", work, settings, reads, ["[[table]]"]))
+
+
+def _doubt_repeats(table: Any, targets: list[str]) -> None:
+    """One sheet for several flights is right for the yield, and wrong for whatever changes."""
+    from uavhsi.io.tables.cells import key
+
+    columns = [name for name in table.columns if key(name) in map(key, targets)]
+    for name in columns if "date" in table else ():
+        readings = table.dropna(subset=name).groupby("date", sort=False)[name].agg(tuple)
+        dates = readings.index[readings.duplicated(keep=False)]
+        if len(dates):
+            notice(
+                "same_samples",
+                f"{listing(dates)} have the very same values of {name}. Unless it was measured "
+                "once for the whole season, give each flight its own samples or their dates.",
+                severity="caution",
+                subject=name,
+            )
 
 
 def _apart_from(table: Any, names: list[str]) -> Any:

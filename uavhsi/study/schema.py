@@ -228,7 +228,7 @@ class Comparison(Section):
 
 class Diagnostics(Section):
     by: Texts = []
-    transforms: Texts = Field(default=["raw", "sg+fd"], min_length=1)
+    transforms: Annotated[Texts, Field(min_length=1)] | None = None
     features: Texts = []
     cos2d: str | None = None
 

@@ -25,7 +25,8 @@ def as_keys(message: str, sections: Sequence[str]) -> str:
         for heading in (*sections, *SECTIONS):
             if name in SECTIONS[heading].model_fields:
                 line = f"{name} = {_in_toml(found['value'])}" if found["value"] else name
-                return f"'{line}' {f'under {heading}' if heading else 'at the top of the study'}"
+                where = f"under {heading}" if heading else "at the top of the study"
+                return f"'{line}' ({where})"
         return found[0]
 
     return ARGUMENT.sub(key, message)
