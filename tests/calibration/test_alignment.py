@@ -107,3 +107,23 @@ def test_real_dates_of_a_ripening_crop(data, tmp_path, first, later):
     corner = uavhsi.calibrate(flight, align_to=reference).grid.transform @ (0, 0)
     # The dates as published agree to about a pixel.
     assert_allclose(~dataset.transform @ corner, 0, atol=1.5)
+
+
+def test_slanting_rows_are_matched_between_pixels(tmp_path):
+    random = np.random.default_rng(0)
+    waves = random.normal(0, 0.5, (40, 2, 1, 1))
+    phases = random.uniform(0, 7, (40, 1, 1))
+
+    def seen(left, top):
+        row, col = np.mgrid[:300, :200] + np.reshape([top, left], (2, 1, 1))
+        texture = np.cos(waves[:, 0] * row + waves[:, 1] * col + phases).mean(axis=0)
+        rows = np.cos(1.6 * col - 0.7 * row)
+        return ((0.3 + 0.05 * rows + 0.3 * texture) * np.ones((3, 1, 1))).astype("f4")
+
+    fine = PLACE @ Affine.scale(PIXEL)
+    paths = [
+        geotiff(tmp_path / "a.tif", seen(0, 0), transform=fine),
+        geotiff(tmp_path / "b.tif", seen(121.5, 1.5), transform=fine @ Affine.translation(120, 0)),
+    ]
+    moved = np.diff(shifts(uavhsi.calibrate(uavhsi.open_flight(paths))), axis=0)[0]
+    assert_allclose(moved, [1.5 * PIXEL, -1.5 * PIXEL], atol=PIXEL / 5)

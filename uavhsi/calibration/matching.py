@@ -205,10 +205,20 @@ def _peak(scores: Floats) -> tuple[Floats, float, bool]:
     doubt = leads.std(axis=0, ddof=1) / np.sqrt(len(scores))
     # An exactly repeating pattern leads its twin by nothing, with no doubt at all.
     sure = (leads.mean(axis=0) > _LEAST_LEAD * doubt + 0.02 * best).all()
-    fractions = [_vertex(*mean[row - 1 : row + 2, col]), _vertex(*mean[row, col - 1 : col + 2])]
-    return np.add([row, col], fractions), best, bool(sure)
+    return _summit(mean, int(row), int(col)), best, bool(sure)
 
 
-def _vertex(before: float, at: float, after: float) -> float:
-    """Where the parabola through three evenly spaced values peaks, counted from the middle one."""
-    return (after - before) / max(2 * (2 * at - before - after), 1e-9)
+def _summit(scores: Floats, row: int, col: int) -> Floats:
+    """The peak between the cells around this one.
+
+    Rows that run at a slant make a slanting ridge, on which a parabola for each axis goes astray.
+    """
+    offsets = np.linspace(-1, 1, 41)
+
+    def lanczos(centre: int) -> Floats:
+        distance = centre + offsets[:, None] - np.arange(len(scores))
+        weights = np.sinc(distance) * np.sinc(distance / 4) * (np.abs(distance) < 4)
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    fine = lanczos(row) @ scores @ lanczos(col).T
+    return np.add([row, col], offsets[list(np.unravel_index(fine.argmax(), fine.shape))])

@@ -68,7 +68,7 @@ def view_slope(
     courses: list[Bools],
     like_surfaces: Estimate | None,
 ) -> Estimate:
-    """The most probable slope, and the root mean square of its likely error.
+    """The most probable slope, and its standard error.
 
     `levels` is the log light that each strip's calibration has removed already. `order` lists the
     strips as they were flown, and each of `courses` says which of them may have gone forward.
@@ -91,12 +91,12 @@ def view_slope(
     likelihood = np.exp(evidence - evidence.max())
     posterior = likelihood * prior
     none = likelihood[slopes == 0][0]
-    total = posterior.sum() + none
     best = 0.0
     if none < posterior.sum():
         best = float(slopes[np.argmax(evidence + _normal(slopes, _USUAL_SLOPE))])
-    squares = posterior @ (slopes - best) ** 2 + none * best**2
-    error = np.sqrt(squares / total)
+    # The standard error of a normal curve with the same 95% interval, which a remote rival spares.
+    chances = posterior + none * (slopes == 0)
+    error = np.quantile(np.abs(slopes - best), 0.95, weights=chances, method="inverted_cdf") / 1.96
     if like_surfaces is None:
         return Estimate(best, float(error))
     # Panels outweigh all else. If one set lay in shade, only their disagreement with it shows that.
