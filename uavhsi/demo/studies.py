@@ -57,8 +57,9 @@ def run_demo(folder: PathLike = "uavhsi-demo", *, overwrite: bool = False) -> Pa
 
     Examples
     --------
-    >>> uavhsi.run_demo("demo").name  # doctest: +SKIP
-    'report.html'
+    >>> import webbrowser
+    >>> report = uavhsi.run_demo("demo")  # doctest: +SKIP
+    >>> webbrowser.open(report.absolute().as_uri())  # doctest: +SKIP
     """
     study = check_output(Path(folder, "study.toml"), overwrite)
     simulate_season(Path(folder, "data"), overwrite=overwrite)

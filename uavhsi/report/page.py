@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from uavhsi.findings import SEVERITIES
+from uavhsi.mapping.colour_scale import colour_limits
 from uavhsi.report import layout, sections
 from uavhsi.report.contents import Contents, StepFinding
 from uavhsi.report.flights import Calibration, read_calibration
@@ -151,25 +152,24 @@ def _listed(findings: Sequence[StepFinding]) -> list[StepFinding]:
 def _trait_facts(number: int, results: _Results, maps: list[WebMap]) -> dict[str, Any]:
     """Its names, the colour scales that all its dates share, and the decimals worth showing."""
     trait = results.traits[number]
+    contents = results.contents
+    paths = [layout.trait_map(trait.name, date) for date in contents.flights]
+    paths = [contents.folder / path for path in paths if contents.has(path)]
     own = [each for each in maps if each.trait == number]
-    facts = trait.model.training
-    sampled = (facts.get("minimum", 0.0), facts.get("maximum", 1.0))
-    low, high = _spanning([each.limits for each in own], sampled)
+    if any(each.limits for each in own):
+        low, high = colour_limits(paths)  # as in the maps' pictures and QGIS styles
+    else:
+        low = trait.model.training.get("minimum", 0.0)
+        high = trait.model.training.get("maximum", 1.0)
+    widths = [end for each in own for end in each.interval_limits or ()] or [0.0, 1.0]
     return {
         "name": trait.name,
         "unit": trait.model.unit,
         "label": trait.label,
         "limits": (low, high),
-        "intervalLimits": _spanning([each.interval_limits for each in own], (0.0, 1.0)),
+        "intervalLimits": (min(widths), max(widths)),
         "decimals": int(np.clip(2 - np.floor(np.log10(high - low or 1)), 0, 10)),
     }
-
-
-def _spanning(
-    ranges: list[tuple[float, float] | None], otherwise: tuple[float, float]
-) -> tuple[float, float]:
-    known = [limits for limits in ranges if limits] or [otherwise]
-    return min(low for low, _ in known), max(high for _, high in known)
 
 
 def _delivery(results: _Results, web_map: WebMap) -> Delivery:

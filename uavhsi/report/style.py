@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
-from uavhsi.arrays import PathLike
+from uavhsi.arrays import Floats, PathLike
 from uavhsi.io.outputs import check_output, staged
 from uavhsi.report import fonts
 
@@ -27,6 +27,10 @@ WAVELENGTH = "Wavelength (nm)"
 PICTURES = (".png", ".pdf", ".svg", ".jpg")
 #: Pixels to the inch in a PNG: sharp on a screen and in a draft. The PDF is for print.
 DPI = 160
+#: A heat map with more cells has no room for their numbers.
+_MOST_WRITTEN = 150
+#: How bright red, green and blue look.
+_LUMINANCE = (0.3, 0.59, 0.11)
 
 _SETTINGS: Any = {
     "axes.prop_cycle": matplotlib.cycler(color=COLOURS),  # type: ignore[attr-defined]
@@ -131,25 +135,19 @@ def heatmap(axes: Any, table: "DataFrame", label: str, **colours: Any) -> None:
         axis.set_ticks(
             at, [short(names[i], 30) for i in at], fontsize=8 if len(names) < 25 else 5.5
         )
-    axes.tick_params(
-        "x",
-        labelrotation=90
-        if len(table.columns) > 5 or max(len(str(name)) for name in table.columns) > 14
-        else 0,
-    )
-    for (row, column), value in np.ndenumerate(values if values.size <= 150 else []):
-        if np.isfinite(value):
-            dark = np.dot(image.cmap(image.norm(value))[:3], [0.3, 0.59, 0.11]) < 0.5
-            axes.text(
-                column,
-                row,
-                f"{value:.2f}",
-                ha="center",
-                va="center",
-                fontsize=7,
-                color="white" if dark else "black",
-            )
+    if len(table.columns) > 5 or max(len(str(name)) for name in table.columns) > 14:
+        axes.tick_params("x", labelrotation=90)
+    if values.size <= _MOST_WRITTEN:
+        _write_values(axes, image, values)
     axes.figure.colorbar(image, label=label)
+
+
+def _write_values(axes: Any, image: Any, values: Floats) -> None:
+    for row, column in np.argwhere(np.isfinite(values)):
+        value = values[row, column]
+        is_dark = np.dot(image.cmap(image.norm(value))[:3], _LUMINANCE) < 0.5
+        ink = "white" if is_dark else "black"
+        axes.text(column, row, f"{value:.2f}", ha="center", va="center", fontsize=7, color=ink)
 
 
 def with_unit(name: str, unit: str | None) -> str:

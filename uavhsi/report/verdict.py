@@ -18,10 +18,11 @@ from uavhsi.report.score_figures import RPD_GRADES, is_transfer
 from uavhsi.report.tables import significant
 
 _RANKS = {"problem": 0, "caution": 1, "note": 2}
+#: Kinds of finding that points about the season, or about the map, say again.
 _OF_SEASON = ("season_not_sampled", "no_interval", "flight_not_sampled")
+_OF_MAP = ("map_empty", "pixels_unlike_samples")
 #: The finding that counts statuses, however few. They are weighed here by their share.
 _STATUSES = "statuses"
-_OF_MAP = ("map_empty", "pixels_unlike_samples")
 
 # Each pair is the limit of a caution, and then that of a problem.
 #: In reflectance. A crop's red is about 0.03, and good panels are missed by under 0.01.
