@@ -145,6 +145,14 @@ def test_earlier_output_that_became_an_input_is_never_lost(tmp_path, steps):
     assert not (tmp_path / "results/maps/a.qml").exists()
 
 
+def test_an_input_is_known_under_any_of_its_names(tmp_path, steps):
+    study = write_study(tmp_path / "study.toml")
+    steps(study)
+    (tmp_path / "same.csv").hardlink_to(tmp_path / "results/maps/a.csv")
+    with pytest.raises(uavhsi.OutputError, match=r"reads maps/a\.csv"):
+        uavhsi.run_study(write_study(study, files=["same.csv"]), overwrite=True)
+
+
 def test_an_edited_output_stays_until_it_is_given_up(tmp_path, steps):
     study = write_study(tmp_path / "study.toml")
     steps(study)

@@ -85,7 +85,7 @@ class Results:
         made = record.outputs if record else []
         unchanged = (
             record is not None
-            and record.settings == settings
+            and json.dumps(record.settings) == json.dumps(settings)  # as text, NaN equals NaN
             and record.inputs == inputs
             and record.also_read == self._input_fingerprints(record.also_read)
         )
@@ -135,6 +135,7 @@ class Results:
         self._manifest.save(self.folder)
 
     def _move(self, draft: Path, names: list[str]) -> None:
+        self._respell(names)
         self._check_replaceable(names)
         files = self._manifest.files
         new = {name: str(content_fingerprint(draft / name)) for name in names}
@@ -147,21 +148,33 @@ class Results:
             files[name] = [new[name]]
             self._fingerprints[name] = new[name]
 
+    def _respell(self, names: list[str]) -> None:
+        """On Windows and macOS, the files of 'spad' are also those of a trait renamed 'SPAD'."""
+        files = self._manifest.files
+        known = {name.casefold(): name for name in files}
+        for name in set(names) - files.keys():
+            earlier = known.get(name.casefold())
+            if earlier and _identity(self.folder / earlier) == _identity(self.folder / name):
+                files[name] = files.pop(earlier)
+
     def _check_replaceable(self, names: list[str]) -> None:
         present = [name for name in names if (self.folder / name).exists()]
-        if inputs := [name for name in present if self._is_input(name)]:
+        inputs = [name for name in present if self._is_input(name)]
+        if inputs:
             raise OutputError(
                 f"The study reads {listing(inputs)} in {self.folder}, and would replace it with a "
                 "result. Copy it to another folder, and name the copy in the study file."
             )
         if self._overwrite:
             return
-        if foreign := [name for name in present if name not in self._manifest.files]:
+        foreign = [name for name in present if name not in self._manifest.files]
+        if foreign:
             raise OutputError(
                 f"{listing(foreign)} in {self.folder} were not made by this study. Move them, or "
                 "add `overwrite=True`."
             )
-        if edited := [name for name in present if self._is_edited(name)]:
+        edited = [name for name in present if self._is_edited(name)]
+        if edited:
             raise OutputError(
                 f"{listing(edited)} in {self.folder} were edited, and are out of date. Move them, "
                 "or add `overwrite=True`."
@@ -191,7 +204,8 @@ class Results:
 
     def _is_input(self, name: str) -> bool:
         path = (self.folder / name).resolve()
-        return not self._inputs.isdisjoint([path, *path.parents])
+        inputs = set(map(_identity, self._inputs))
+        return not inputs.isdisjoint(map(_identity, [path, *path.parents]))
 
     def _input_fingerprints(self, files: Iterable[Path | str]) -> dict[str, str | None]:
         return {self._portable(str(file)): input_fingerprint(self._root / file) for file in files}
@@ -200,6 +214,13 @@ class Results:
         """A value as JSON holds it, with paths counted from the study file, which may move."""
         root = json.dumps(str(self._root / "_"))[1:-2]
         return json.loads(json.dumps(value, default=str).replace(f'"{root}', '"'))
+
+
+def _identity(path: Path) -> object:
+    """The same for every spelling of one file. Some network drives do not number their files."""
+    if not path.exists() or not path.stat().st_ino:
+        return path
+    return path.stat().st_dev, path.stat().st_ino
 
 
 def _worked(step: Step, draft: Path) -> tuple[list[Finding], set[Path]]:

@@ -185,7 +185,8 @@ class Plots(Outlines, Grid):
     def _one_source(self) -> Self:
         if self.file is None and self.corners is None:
             raise ValueError("it needs the 'file' of the plots' polygons, or the trial's 'corners'")
-        if self.file is not None and (spare := list(self.given(Grid))):
+        spare = list(self.given(Grid))
+        if self.file is not None and spare:
             raise ValueError(
                 f"'{spare[0]}' lays plots out from corners, but 'file' has them already. To add a "
                 "field book's columns to that file, name the book as 'entries'"

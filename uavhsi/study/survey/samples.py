@@ -48,8 +48,9 @@ class GroundData:
             found = self._best_match(sheet, self.places)
             if found is None and sheet.is_measured:
                 folder.pass_over(sheet.path, "its IDs are not those of any points or plots")
-            elif found is not None and (lab := replace(sheet, id=found.right)).is_measured:
-                self.labs.append(lab)
+            elif found is not None:
+                self.labs.append(replace(sheet, id=found.right))
+        self.labs = [lab for lab in self.labs if lab.is_measured]
         self.measured_places = [s for s in self.places if s.dimension >= 0 and s.is_measured]
         self.datings: dict[Sheet, Dating] = {
             sheet: date_sheet(folder, sheet, flights) for sheet in self.labs + self.measured_places
@@ -116,6 +117,9 @@ class GroundData:
         labs = [lab for lab in labs if self._best_match(lab, [places])]
         for lab in labs:
             self.folder.take(lab.path, f"measurements of {listing(lab.traits) or 'the samples'}")
+            spare = self.datings[lab].spare_visits
+            if spare:
+                self.folder.take(lab.path, f"its rows of {listing(spare)} match no flight")
         keys: dict[str, Any] = {}
         measured = labs
         if places is not self.plots:
