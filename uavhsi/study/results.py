@@ -56,7 +56,7 @@ class Results:
         self.folder = folder
         self._manifest = manifest
         self._root = study.parent
-        self._inputs = {file.resolve() for file in (study, *inputs)}
+        self._inputs = set(map(_identity, [study, *inputs]))
         self._shared_settings = {"uavhsi": __version__} | shared_settings
         self._overwrite = overwrite
         self._before_work = before_work
@@ -99,7 +99,7 @@ class Results:
         if not (unchanged and edited == kept and all(map(self._now, made))):
             self._check_replaceable([name for name in edited if name not in kept])
             self._redo(step, settings, inputs, kept)
-        self._inputs |= {(self._root / name).resolve() for name in self._record(step).also_read}
+        self._inputs |= {_identity(self._root / name) for name in self._record(step).also_read}
         self._done.append(step)
 
     def sweep(self) -> None:
@@ -124,7 +124,7 @@ class Results:
             findings, read = _worked(step, draft)
             own = {(self.folder / file).resolve() for file in self.outputs}
             read = {file for file in read - own if not file.is_relative_to(draft.resolve())}
-            self._inputs |= read
+            self._inputs |= set(map(_identity, read))
             drafted = sorted(file for file in draft.rglob("*") if file.is_file())
             outputs = [file.relative_to(draft).as_posix() for file in drafted]
             self._manifest.steps.pop(step.name, None)
@@ -204,8 +204,7 @@ class Results:
 
     def _is_input(self, name: str) -> bool:
         path = (self.folder / name).resolve()
-        inputs = set(map(_identity, self._inputs))
-        return not inputs.isdisjoint(map(_identity, [path, *path.parents]))
+        return not self._inputs.isdisjoint(map(_identity, [path, *path.parents]))
 
     def _input_fingerprints(self, files: Iterable[Path | str]) -> dict[str, str | None]:
         return {self._portable(str(file)): input_fingerprint(self._root / file) for file in files}
@@ -219,7 +218,7 @@ class Results:
 def _identity(path: Path) -> object:
     """The same for every spelling of one file. Some network drives do not number their files."""
     if not path.exists() or not path.stat().st_ino:
-        return path
+        return path.resolve()
     return path.stat().st_dev, path.stat().st_ino
 
 
