@@ -6,7 +6,6 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_array, check_X_y
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,6 +13,7 @@ from uavhsi.arrays import Floats, Ints
 from uavhsi.engine.affine import Affine
 from uavhsi.engine.operation import Operation, run
 from uavhsi.errors import InputError, RecipeError, WavelengthError, listing
+from uavhsi.estimators.bases import BaseEstimator, TransformerMixin
 from uavhsi.estimators.features import Features
 from uavhsi.estimators.folds import Split, group_codes, k_folds
 from uavhsi.findings import notice

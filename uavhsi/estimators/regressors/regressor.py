@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
 from uavhsi.arrays import Floats
 from uavhsi.engine.affine import Affine
 from uavhsi.engine.operation import Operation
+from uavhsi.estimators.bases import RegressorMixin
 from uavhsi.estimators.features import Features
 from uavhsi.estimators.selectors import pls
 from uavhsi.estimators.step import Lowered, Rows, Step
