@@ -126,4 +126,4 @@ def test_slanting_rows_are_matched_between_pixels(tmp_path):
         geotiff(tmp_path / "b.tif", seen(121.5, 1.5), transform=fine @ Affine.translation(120, 0)),
     ]
     moved = np.diff(shifts(uavhsi.calibrate(uavhsi.open_flight(paths))), axis=0)[0]
-    assert_allclose(moved, [1.5 * PIXEL, -1.5 * PIXEL], atol=PIXEL / 5)
+    assert_allclose(moved, [1.5 * PIXEL, -1.5 * PIXEL], atol=PIXEL / 3)

@@ -7,7 +7,7 @@ import numpy as np
 from affine import Affine
 
 from uavhsi.arrays import Bools, Floats, Ints
-from uavhsi.calibration.matching import Image, Match, Search, coarse_to_fine, match
+from uavhsi.calibration.matching import GOOD_SCORE, Image, Match, Search, coarse_to_fine, match
 from uavhsi.calibration.network import from_differences
 from uavhsi.calibration.tracks import (
     Overlap,
@@ -25,8 +25,6 @@ from uavhsi.parallel import in_parallel
 #: Metres by which strips are usually apart at most, and the most that is searched for.
 _USUAL_SHIFT = 0.45
 LARGEST_SHIFT = 3.0
-#: A near match that correlates less may be a neighbouring row or plot, so farther ones are tried.
-_GOOD_SCORE = 0.5
 #: Pixels. Matching is no surer than this, so what agrees as well is left where it is.
 NEGLIGIBLE_SHIFT = 0.25
 #: Pixels. A match that the rest of the block contradicts by more is a false one.
@@ -83,7 +81,7 @@ def _match_strips(images: list[Image], overlap: Overlap) -> Match:
     radius = int(np.clip(np.ceil(_USUAL_SHIFT / pixel), 4, 12))
     fine = Search(step=1, radius=radius, side=32, patches=8)
     near = match(first, second, overlap.area, fine)
-    if near.sure and near.score >= _GOOD_SCORE:
+    if near.sure and near.score >= GOOD_SCORE:
         return near
     far = coarse_to_fine(first, second, overlap.area, fine._replace(patches=16), LARGEST_SHIFT)
     if far.sure and (not near.sure or far.score > near.score):

@@ -18,6 +18,8 @@ from uavhsi.arrays import Array, Floats, Ints
 _LEAST_LEAD = 3.0
 #: A lead of this share of the best score is a clear one.
 _CLEAR_LEAD = 0.2
+#: A match that correlates less may be a neighbouring row or plot.
+GOOD_SCORE = 0.5
 _FEWEST_PATCHES = 4
 #: Shifts this close to the best one, in cells, lie on its own peak and are no rivals.
 _PEAK_RADIUS = 2
@@ -101,9 +103,11 @@ def coarse_to_fine(
         side = int(np.clip(np.sqrt(area.area / 10) / (step * pixel), 16, search.side))
         moved = second._replace(to_ground=Affine.translation(*best.shift) @ second.to_ground)
         found = match(first, moved, area, search._replace(step=step, radius=radius, side=side))
-        if not found.sure:
+        # A strong peak within the coarser cell needs no proof of its own that it is the right row.
+        within = best.sure and np.hypot(*found.shift) < best.step * pixel
+        if not (found.sure or (within and found.score > GOOD_SCORE)):
             return best if best.sure else found
-        best = found._replace(shift=best.shift + found.shift)
+        best = found._replace(shift=best.shift + found.shift, sure=True)
         if step == 1:
             return best
         step = -(-step // 3)
