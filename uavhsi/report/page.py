@@ -22,7 +22,7 @@ from uavhsi.report.plane import Plane
 from uavhsi.report.plots import Plots, read_plots
 from uavhsi.report.samples import read_samples, scored_as_mapped
 from uavhsi.report.style import COLOURS
-from uavhsi.report.verdict import Delivery, verdict_of
+from uavhsi.report.verdict import Delivery, as_weighed, verdict_of
 from uavhsi.report.web_map import WebMap, WebMaps, web_maps
 
 #: Mail servers take attachments of this size.
@@ -144,7 +144,7 @@ def _read_assets(names: Sequence[str]) -> str:
 def _listed(findings: Sequence[StepFinding]) -> list[StepFinding]:
     """Each finding once, under the first step that made it. The worst come first."""
     first: dict[str, StepFinding] = {}
-    for found in findings:
+    for found in map(as_weighed, findings):
         first.setdefault(found.finding.text, found)
     return sorted(first.values(), key=lambda found: -SEVERITIES.index(found.finding.severity))
 

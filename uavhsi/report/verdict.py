@@ -333,6 +333,13 @@ def _of_other_seasons(trait: TraitModels) -> Iterator[str]:
     )
 
 
+def as_weighed(found: StepFinding) -> StepFinding:
+    """A count of statuses is a note here, whatever it was on the console."""
+    if found.finding.kind != _STATUSES:
+        return found
+    return replace(found, finding=replace(found.finding, severity="note"))
+
+
 def _with_trait(found: StepFinding, traits: Sequence[TraitModels]) -> StepFinding:
     """A step that serves every trait says in the subject which one a finding is about."""
     names = (trait.name for trait in traits if trait.model.target == found.finding.subject)
@@ -342,8 +349,8 @@ def _with_trait(found: StepFinding, traits: Sequence[TraitModels]) -> StepFindin
 def _of_findings(findings: Sequence[StepFinding], judged: list[Point]) -> list[Point]:
     return [
         Point(found.finding.severity, found.finding.text, found.trait, found.flight)
-        for found in findings
-        if found.finding.severity != "note" and found.finding.kind != _STATUSES
+        for found in map(as_weighed, findings)
+        if found.finding.severity != "note"
         if not any(_restates(point, found) for point in judged)
     ]
 
