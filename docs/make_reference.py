@@ -7,7 +7,7 @@ from pathlib import Path
 from typer.main import get_command
 
 import uavhsi
-from uavhsi.cli.app import app
+from uavhsi.cli.app import application
 from uavhsi.training.recipes import STEPS, step_class
 
 SHARED = ("What the file omits", "Calibration", "For GIS", "Computing")
@@ -25,7 +25,7 @@ def _row(option: object) -> str:
 
 def commands() -> list[str]:
     lines, shared = ["## Commands"], {name: {} for name in SHARED}
-    for name, command in get_command(app).commands.items():
+    for name, command in get_command(application()).commands.items():
         options = [p for p in command.params if p.param_type_name == "option"]
         arguments = [p.metavar or p.name.upper() for p in command.params if p not in options]
         groups = dict.fromkeys(p.rich_help_panel for p in options if p.rich_help_panel)

@@ -102,11 +102,12 @@ class Steps:
     def _panels(self, flight: Flight, given: list[Strip]) -> "Panels | None":
         if not self.has_panels:
             return None
-        from uavhsi.calibration.panel_search import panels_in
+        if self.panel_values is not None:
+            from uavhsi.calibration.panel_search import panels_in
+
+            return panels_in(flight, self.panel_values)
         from uavhsi.calibration.panels import Panels
 
-        if self.panel_values is not None:
-            return panels_in(flight, self.panel_values)
         return Panels.read(self.panels, flight).following(given, list(flight.strips))
 
     def _through_panels(

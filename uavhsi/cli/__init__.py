@@ -30,11 +30,11 @@ def main() -> None:
 
 def run(arguments: list[str]) -> None:
     """Exits with one message if the user has made a mistake."""
-    from uavhsi.cli.app import app
+    from uavhsi.cli.app import application
     from uavhsi.cli.printing import in_flags
 
     try:
-        app(arguments, prog_name="uavhsi")
+        application(*arguments[:1])(arguments, prog_name="uavhsi")
     except UavhsiError as error:
         sys.exit(f"Error: {in_flags(str(error))}")
     except OSError as error:

@@ -18,15 +18,16 @@ from uavhsi.cli import (
 )
 from uavhsi.cli.sharing import sharing
 
-app = Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["--help", "-h"]},
-)
+_PANELS = {
+    "The whole job": studies.COMMANDS,
+    "Imagery and samples": (*cubes.COMMANDS, *calibration.COMMANDS, *samples.COMMANDS),
+    "Models": (*models.COMMANDS, *judging.COMMANDS),
+    "Maps": maps.COMMANDS,
+    "Plots, trees and zones": field.COMMANDS,
+    "Few samples": few_samples.COMMANDS,
+}
 
 
-@app.callback(invoke_without_command=True)
 def _start(
     version: Annotated[bool, Option("--version", help="Print the version.")] = False,
 ) -> None:
@@ -36,13 +37,17 @@ def _start(
         raise Exit
 
 
-for panel, commands in {
-    "The whole job": studies.COMMANDS,
-    "Imagery and samples": (*cubes.COMMANDS, *calibration.COMMANDS, *samples.COMMANDS),
-    "Models": (*models.COMMANDS, *judging.COMMANDS),
-    "Maps": maps.COMMANDS,
-    "Plots, trees and zones": field.COMMANDS,
-    "Few samples": few_samples.COMMANDS,
-}.items():
-    for command in commands:
+def application(asked: str = "") -> Typer:
+    """With only the command that is `asked` for, if there is such a one, as that starts sooner."""
+    app = Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"]},
+    )
+    app.callback(invoke_without_command=True)(_start)
+    every = [(panel, command) for panel, commands in _PANELS.items() for command in commands]
+    named = [pair for pair in every if pair[1].__name__.replace("_", "-") == asked]
+    for panel, command in named or every:
         app.command(rich_help_panel=panel)(sharing(command))
+    return app

@@ -22,7 +22,7 @@ _ROW_PIXELS = 64
 _CELL_PIXELS = 4
 #: Where the crop fills little of a flight, up to so many times as many windows are looked at.
 _ROUNDS = 6
-_BATCH_VALUES = 2**22
+_BATCH_VALUES = 2**23
 #: Gaps are taken into the stand only if that brings windows this much nearer the samples.
 _NEARER = 0.75
 #: Where thin gaps are such a share of the crop, they are part of it. Fewer are tracks.
@@ -153,9 +153,10 @@ def _rows_with_crop(
             down[corners[:, 0], None, None] + step * np.arange(side)[:, None],
             across[corners[:, 1], None, None] + step * np.arange(length),
         )
-        halves = list(zip(np.array_split(rows, 4), np.array_split(cols, 4)))
+        parts = min(-(-rows.size * len(area.placing.bands) // _BATCH_VALUES), len(rows))
+        batches = list(zip(np.array_split(rows, parts), np.array_split(cols, parts)))
         work = partial(_read, flight, area.placing, mask)
-        broad = np.concatenate(list(in_parallel(work, halves, "Surveying")), axis=1)
+        broad = np.concatenate(list(in_parallel(work, batches, "Surveying")), axis=1)
         shares = is_green(broad, weights).mean(axis=(1, 2))
         kept = shares > 0
         found.append((rows[kept], cols[kept], broad[:, kept]))
