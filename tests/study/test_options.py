@@ -7,10 +7,10 @@ import pytest
 import typer
 
 import uavhsi
-from uavhsi.cli.app import app
+from uavhsi.cli.app import application
 from uavhsi.study import schema
 
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = typer.main.get_command(application()).commands
 
 
 def keys(*sections):
