@@ -47,6 +47,7 @@ def main():
         "cars(3,2,2)+uve(runs=3,top=3,n_components=2)+ga(1,2,3,1,2,2)+mlr",
         "best_index+mlr",
         "spa(3,5,2)+mlr",
+        "mlp(hidden_layer_sizes=3,alpha=1)",
         "elastic_net(0.001,1)",
         "kernel_ridge(0.1,0.01)",
         "gbrt(2,[1,2],0.5,folds=2)",

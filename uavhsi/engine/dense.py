@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from uavhsi.arrays import Floats
+from uavhsi.engine.jit import kernel
 from uavhsi.engine.operation import Operation, require, require_array
 
 ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
     "identity": lambda x: x,
-    "relu": lambda x: np.maximum(x, 0, out=x),
     "tanh": lambda x: np.tanh(x, out=x),
     "exp": lambda x: np.exp(x, out=x),
     "logistic": lambda x: 0.5 + 0.5 * np.tanh(0.5 * x),
@@ -39,17 +39,30 @@ class Dense(Operation, kind="dense"):
         weights, bias = self._typed[x.dtype]
         with np.errstate(all="ignore"):
             out: Floats = weights @ x
-            out += bias
-            out = ACTIVATIONS[self.activation](out)
+            if self.activation == "relu":  # the pixel model's, so it is worth a single pass
+                _rectify(out, bias[:, 0])
+            else:
+                out += bias
+                out = ACTIVATIONS[self.activation](out)
             return out if self.power == 1 else out**self.power
 
     def width(self, inputs: int) -> int:
         require_array(self.weights, "f8", len(require_array(self.bias, "f8", None)), inputs)
         require(
-            self.activation in ACTIVATIONS and isinstance(self.power, int),
+            self.activation in ("relu", *ACTIVATIONS) and isinstance(self.power, int),
             "a layer is of an unknown kind",
         )
         return len(self.bias)
+
+
+@kernel
+def _rectify(values: Floats, bias: Floats) -> None:
+    for row in range(len(values)):
+        line = values[row]
+        shift = bias[row]
+        for p in range(len(line)):
+            value = line[p] + shift
+            line[p] = np.float32(0) if value < 0 else value  # NaN stays
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,7 +26,7 @@ _LEAST_ANGLE = 0.04
 #: Few samples leave more of a crop's range unseen. With so many, the angle is doubled.
 _FEW_SAMPLES = 30
 #: Samples that lie within this share of the limit of another one add nothing.
-_THINNING = 0.15
+_THINNING = 0.25
 _MOST_SAMPLES = 256
 
 
