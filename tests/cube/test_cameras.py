@@ -51,6 +51,8 @@ DUAL_NAMES += ["red edge-705", "red edge", "red edge-740", "nir"]
         ("DJI Mavic 3M", [f"result_{n}" for n in ("Green", "Red", "RedEdge", "NIR")], MAVIC),
         ("m3m", [f"DJI_20240601_0007_MS_{n}" for n in ("G", "R", "RE", "NIR")], MAVIC),
         ("m3m", [f"{n}_2024_06_1" for n in ("green", "red", "rededge", "nir")], MAVIC),
+        ("m3m", [f"ortho{n}" for n in ("Green", "Red", "RedEdge", "NIR")], MAVIC),
+        ("m3m", [f"band{n}" for n in (1, 2, 3, 4)], MAVIC),
         ("m3m", [f"{n}_1" for n in ("green", "red", "nir")], [560, 650, 860]),
         ("p4m", [f"DJI_001{k}" for k in range(1, 6)], [450, 560, 650, 730, 840]),
         ("sequoia", [f"IMG_0001_{n}" for n in ("GRE", "RED", "REG", "NIR")], [550, 660, 735, 790]),
@@ -116,6 +118,41 @@ def test_bands_are_stacked_in_any_order(tmp_path, order, names, options):
     assert_array_equal(cube, leaves(MICASENSE))
     assert_array_equal(cube.wavelength, MICASENSE)
     assert_array_equal(cube.fwhm, MICASENSE_WIDTHS)
+
+
+def test_files_that_name_no_known_colour_are_not_taken_by_the_alphabet(tmp_path):
+    band_files(tmp_path, ["verde", "rojo", "borde", "infrarrojo"], leaves(MAVIC))
+    with pytest.raises(uavhsi.WavelengthError, match="borde, infrarrojo, rojo, verde"):
+        uavhsi.open_cube(tmp_path, camera="m3m")
+    cube = uavhsi.open_cube(tmp_path, camera="m3m", wavelengths="rededge,nir,red,green")
+    assert_array_equal(cube, leaves(MAVIC))
+
+
+GREEN_CROP = [0.035, 0.08, 0.04, 0.25, 0.45]
+RED_SOIL = [0.05, 0.10, 0.17, 0.21, 0.26]
+STRAW = [0.06, 0.11, 0.15, 0.25, 0.40]
+GREEN_CROP_IN_SHADE = [0.015, 0.02, 0.01, 0.08, 0.17]
+
+
+def scene(*spectra):
+    columns = np.resize(spectra, (11, 5)).T
+    return (columns[:, None] * (0.7 + reflectance(1))).astype("f4")
+
+
+@pytest.mark.parametrize(
+    "values", [scene(GREEN_CROP, GREEN_CROP_IN_SHADE, RED_SOIL), scene(STRAW), scene(RED_SOIL)]
+)
+def test_any_field_fits_the_usual_order(tmp_path, values):
+    assert_array_equal(uavhsi.open_cube(stack(tmp_path / "a.tif", values), camera="p4m"), values)
+
+
+def test_the_scene_shows_that_an_unnamed_stack_is_in_another_order(tmp_path):
+    values = scene(GREEN_CROP, RED_SOIL)
+    nir_first = stack(tmp_path / "a.tif", values[[1, 2, 4, 3]])
+    assert_array_equal(uavhsi.open_cube(nir_first, camera="m3m"), values[1:])
+    for camera, order in (("m3m", [2, 1, 4, 3]), ("m3m", [4, 3, 2, 1]), ("p4m", [2, 1, 0, 4, 3])):
+        with pytest.raises(uavhsi.WavelengthError, match="as they are stacked"):
+            uavhsi.open_cube(stack(tmp_path / "b.tif", values[order]), camera=camera)
 
 
 def test_a_list_of_colours_must_name_every_band(tmp_path):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from uavhsi.arrays import Floats
-from uavhsi.cube.strip import Strip
+from uavhsi.cube.band_order import unnamed_bands
 from uavhsi.errors import WavelengthError, listing
 from uavhsi.io import cameras
 from uavhsi.io.cameras import Band, Camera
@@ -15,10 +15,6 @@ from uavhsi.io.rasters.raster import Note, Raster
 from uavhsi.io.tables.wavelength_lists import Wavelengths, Widths, read_wavelengths, read_widths
 from uavhsi.wavelengths import band_name
 
-#: Green leaves reflect at least this many times more near infrared than red, and this many times
-#: more than at the red edge.
-_NIR_OVER_RED = 2.5
-_NIR_OVER_RED_EDGE = 1.15
 #: The nanometres within which any camera's band of each colour lies.
 _RANGES = {
     "coastal blue": (380, 460),
@@ -148,7 +144,7 @@ def _of_camera(raster: Raster, camera: Camera) -> Raster:
     if any(named) and len(named) == raster.count:
         bands = _checked(raster, camera, named)
     else:
-        bands = _in_usual_order(raster, camera)
+        bands = unnamed_bands(raster, camera)
         order = listing((band.colour for band in bands), 12)
         raster = _noted(raster, "band_order", f"its bands have no names, and are read as {order}")
     raster = _restated(raster, np.array([float(band.centre) for band in bands]), None)
@@ -172,36 +168,3 @@ def _checked(raster: Raster, camera: Camera, named: list[Band | None]) -> list[B
             f"the {camera.name} ({own}). Check `camera=`, or list the centres with `wavelengths=`."
         )
     return bands
-
-
-def _in_usual_order(raster: Raster, camera: Camera) -> list[Band]:
-    """By wavelength, unless the plants show that the bands are in the order of the raw files."""
-    if raster.count == len(camera.bands):
-        bands = list(camera.bands)
-    elif raster.count == len(camera.spectral_bands):
-        bands = camera.spectral_bands
-    else:
-        raise WavelengthError(
-            f"{raster.name} has {raster.count} bands without names, and the {camera.name} has "
-            f"{len(camera.bands)}. List their centres in order with `wavelengths=`, and write 0 "
-            "for a band to leave out."
-        )
-    if camera == cameras.RGB:
-        return bands[::-1]
-    by_centre = {band.centre: band for band in camera.bands}
-    as_numbered = [by_centre[centre] for centre in camera.numbered][: raster.count]
-    every = np.arange(raster.count)
-    spectra = Strip.of(raster, every, every.astype(float)).sample
-    if len(as_numbered) == raster.count and _plants(spectra, as_numbered) > _plants(spectra, bands):
-        return as_numbered
-    return bands
-
-
-def _plants(spectra: Floats, bands: list[Band]) -> int:
-    """How many spectra would be those of green plants, if the bands were in this order."""
-    ascending = spectra[:, np.argsort([band.centre for band in bands])]
-    colours = [band.colour for band in sorted(bands, key=lambda band: band.centre)]
-    red, edge, nir = (ascending[:, colours.index(name)] for name in ("red", "red edge", "nir"))
-    return int(
-        np.sum((nir > _NIR_OVER_RED * red) & (nir > _NIR_OVER_RED_EDGE * edge) & (edge > red))
-    )

@@ -145,7 +145,9 @@ def widths_at(camera: Camera, centres: Floats) -> Floats | None:
 
 
 def _words(name: str) -> list[str]:
-    return re.findall(r"[a-z]+|\d+", name.lower())
+    """A capital after a small letter starts a word, as in ``orthoRedEdge``."""
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", name)
+    return re.findall(r"[a-z]+|\d+", spaced.lower())
 
 
 def distinguishing_words(names: Sequence[str]) -> list[str]:
