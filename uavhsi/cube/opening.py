@@ -13,7 +13,7 @@ from uavhsi.cube.repeats import require_one_flight
 from uavhsi.cube.strip import Strip
 from uavhsi.errors import InputError, WavelengthError, listing
 from uavhsi.findings import notice
-from uavhsi.io.levels import kind_of_values, scale_factor
+from uavhsi.io.levels import BRIGHTEST, kind_of_values, scale_factor
 from uavhsi.io.rasters.grid import parse_crs
 from uavhsi.io.rasters.raster import FILL_OF_REFLECTANCE, Note, Raster
 from uavhsi.io.rasters.sources import rasters_of
@@ -212,7 +212,10 @@ def _undeclared_fill(raster: Raster, stored: Floats) -> float | None:
     if declared or stored.shape[1] < 3:
         return None
     flat = stored[(stored == stored[:, :1]).all(axis=1), 0]
-    suspects = flat[(flat <= -1) | np.isin(flat, _POSITIVE_FILLS)]
+    is_suspect = (flat <= -1) | np.isin(flat, _POSITIVE_FILLS)
+    if raster.fill_beyond == FILL_OF_REFLECTANCE:
+        is_suspect |= flat > BRIGHTEST
+    suspects = flat[is_suspect]
     values, counts = np.unique(suspects, return_counts=True)
     if len(values) == 0 or counts.max() == len(stored):
         return None

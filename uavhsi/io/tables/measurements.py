@@ -11,8 +11,11 @@ from uavhsi.findings import notice
 from uavhsi.io.levels import typical_brightness
 from uavhsi.io.tables import cells
 
-#: A code repeats one digit (-9999, -99.9, 7777), or is the end of a 16-bit or 32-bit integer.
-_CODE = re.compile(r"(\d)\1+|9|3276[78]|65535|214748364[78]")
+#: A code is all nines (-9999, 99.9), repeats one digit (7777), is a logger's -6999 or a GIS's
+#: -10000, or is the end of a 16-bit or 32-bit integer. A change of -11 or -33.3% is no code.
+_CODE = re.compile(
+    r"-?(?:9+(?:\.9+)?|(\d)\1{2,}|3276[78]|65535|214748364[78])|-\d9{3,}|-9{3,}\d|-10{4,}"
+)
 #: No code is nearer to zero than -9, but for -1.
 SMALLEST_CODE = 9
 #: From here on lie the ends of floating-point types, such as -3.4e38.
@@ -27,7 +30,12 @@ _SLIP = np.log(5)
 _DEVIATIONS = 6
 _SD_PER_MAD = 1.4826
 #: A single value can be judged against so many others, if at most this share is like it.
-_ENOUGH, _RARE = 12, 0.05
+_ENOUGH = 12
+_RARE = 0.05
+#: A slip leaves a gap: it is so many times the largest of the other values.
+_GAP = 3
+#: A reading that so many IDs have is a score or a count, and no slip.
+_RECURRING = 3
 
 
 def _looks_like_code(value: float) -> bool:
@@ -35,7 +43,7 @@ def _looks_like_code(value: float) -> bool:
         return True
     if 0 <= value < _LEAST_POSITIVE_CODE or -SMALLEST_CODE < value < 0:
         return False
-    return bool(_CODE.fullmatch(f"{abs(value):.10g}".replace(".", "")))
+    return bool(_CODE.fullmatch(f"{value:.10g}"))
 
 
 def _candidates(values: Floats) -> Floats:
@@ -128,11 +136,13 @@ def _lone_slips(values: Floats) -> Bools:
         return np.zeros(len(values), bool)
     above = logs - np.median(logs[known])
     spread = _SD_PER_MAD * np.median(np.abs(above[known]))
+    if spread == 0:  # most plots share one score, such as 1 for no lodging
+        return np.zeros(len(values), bool)
     slipped = above > max(_SLIP, _DEVIATIONS * spread)
     if not 0 < slipped.sum() <= max(1, _RARE * known.sum()):
         return np.zeros(len(values), bool)
     # The long tail of a skewed trait leaves no gap below its largest values.
-    return slipped & (values > 3 * np.nanmax(values[~slipped]))
+    return slipped & (values > _GAP * np.nanmax(values[~slipped]))
 
 
 def _slips_among_repeats(values: Floats, ids: pd.Series) -> Bools:
@@ -146,4 +156,7 @@ def _slips_among_repeats(values: Floats, ids: pd.Series) -> Bools:
     farther = (unusual == unusual.groupby(ids).transform("max")) & (unusual > _SLIP)
     off = off.where(count != 2, 2 * off)
     spread = _SD_PER_MAD * off[count > 1].median()
-    return ((off > max(_SLIP, _DEVIATIONS * spread)) & ((count > 2) | farther)).to_numpy()
+    slipped = (off > max(_SLIP, _DEVIATIONS * spread)) & ((count > 2) | farther)
+    if slipped.any():
+        slipped &= ids.groupby(logs).transform("nunique") < _RECURRING
+    return slipped.to_numpy()
