@@ -77,11 +77,11 @@ def test_a_band_whose_gain_is_zero_is_bad(tmp_path):
     assert_allclose(uavhsi.open_cube(path), STORED[[0, 5]], atol=1e-4)
 
 
-def strips(folder, lefts, seed=0, **fields):
+def strips(folder, lefts, seed=0, name="line", **fields):
     folder.mkdir(exist_ok=True)
     return [
         envi(
-            folder / f"line{number}.hdr",
+            folder / f"{name}{number}.hdr",
             reflectance(6, 30, 40, seed + number),
             map_info=UTM.replace("500000", str(500_000 + left)),
             **fields,
@@ -98,7 +98,18 @@ def test_two_flights_of_one_field_are_refused(tmp_path):
         *strips(tmp_path / "a", [0], acquisition_time="2024-06-01T10:00:00Z"),
         *strips(tmp_path / "b", [12], seed=1, acquisition_time="2024-07-01T10:00:00Z"),
     ]
-    for paths in ([june[0], again[0]], june + again, june + between, dated):
+    named = strips(tmp_path, [0, 30], name="20240601_") + strips(tmp_path, [15, 45], 5, "20240701_")
+    unnamed = strips(tmp_path / "c", [0, 30]) + strips(tmp_path / "d", [15, 45], seed=5)
+    mosaics = [june[0], between[0]]
+    for paths in (
+        [june[0], again[0]],
+        june + again,
+        june + between,
+        dated,
+        named,
+        unnamed,
+        mosaics,
+    ):
         with pytest.raises(uavhsi.InputError, match="two flights"):
             uavhsi.open_flight(paths)
     assert len(uavhsi.open_flight(june + again, feather=True).strips) == 6
@@ -108,7 +119,8 @@ def test_close_lines_a_repeated_line_and_a_second_battery_are_one_flight(tmp_pat
     close = strips(tmp_path / "close", [0, 8, 16, 24])
     repeated = strips(tmp_path / "repeated", [0, 30, 30, 60])
     batteries = strips(tmp_path / "1", [0, 30]) + strips(tmp_path / "2", [60, 90])
-    for paths in (close, repeated, batteries):
+    close_batteries = strips(tmp_path / "3", [0, 8]) + strips(tmp_path / "4", [16, 24])
+    for paths in (close, repeated, batteries, close_batteries):
         assert len(uavhsi.open_flight(paths).strips) == 4
 
 

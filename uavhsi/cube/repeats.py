@@ -1,6 +1,6 @@
 """Telling the strips of one flight from two flights over the same ground."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 
@@ -9,10 +9,11 @@ import numpy as np
 from uavhsi.arrays import Bools, Floats
 from uavhsi.cube.strip import Strip
 from uavhsi.errors import InputError
+from uavhsi.io.tables.dates import as_day, month_in
 
 #: Neighbouring lines share at most about 80% of their ground. A line flown again shares more.
 _SAME_GROUND = 0.88
-#: Less is needed where the folders or the headers already suggest two flights.
+#: Less is needed where the names, folders or headers already suggest two flights.
 _MUCH_GROUND = 0.6
 #: A strip this many times smaller than another is a close-up, such as a pass over the panels.
 _CLOSE_UP = 3
@@ -85,17 +86,46 @@ def _folder(strip: Strip) -> Path:
     return strip.raster.files[-1].parent if strip.raster.files else Path()
 
 
-def _by_folder(strips: Sequence[Strip]) -> list[list[Strip]]:
-    """Folders of several strips. Some cameras give every strip a folder of its own."""
-    groups: dict[Path, list[Strip]] = {}
+def _named_date(strip: Strip) -> Hashable:
+    """The day, or else the month, in the name of its file or its folder. None if there is none."""
+    names = (strip.name, _folder(strip).name)
+    return next(filter(None, [*map(as_day, names), *map(month_in, names)]), None)
+
+
+def _grouped(strips: Sequence[Strip], key: Callable[[Strip], Hashable]) -> list[list[Strip]]:
+    """Strips whose key is None are in no group."""
+    groups: dict[Hashable, list[Strip]] = {}
     for strip in strips:
-        groups.setdefault(_folder(strip), []).append(strip)
-    return [group for group in groups.values() if len(group) > 1]
+        groups.setdefault(key(strip), []).append(strip)
+    groups.pop(None, None)
+    return list(groups.values())
+
+
+def _carries_on(first: Sequence[Strip], second: Sequence[Strip]) -> bool:
+    """Whether the second set's lines all lie beyond the first's, as after a change of battery."""
+    own = np.mean([strip.grid.corners() for strip in first], axis=2)
+    others = np.mean([strip.grid.corners() for strip in second], axis=2)
+    across = np.linalg.eigh(np.cov(own.T)).eigenvectors[:, -1]
+    own = own @ across
+    others = others @ across
+    return bool(others.min() > own.max() or others.max() < own.min())
+
+
+def _suspects(strips: Sequence[Strip]) -> Iterator[tuple[list[Strip], list[Strip]]]:
+    """Pairs of sets of strips that may be of two flights, by their times, names or folders."""
+    outings = _by_outing(strips)
+    if outings is not None:
+        yield from combinations(outings, 2)
+        return
+    yield from combinations(_grouped(strips, _named_date), 2)
+    # Some cameras give every strip a folder of its own.
+    folders = [group for group in _grouped(strips, _folder) if len(group) > 1]
+    yield from (pair for pair in combinations(folders, 2) if not _carries_on(*pair))
 
 
 def _two_flights(strips: Sequence[Strip]) -> tuple[Strip, Strip] | None:
     """A strip of each of two flights that cover the same ground."""
-    for first, second in combinations(_by_outing(strips) or _by_folder(strips), 2):
+    for first, second in _suspects(strips):
         if shared_ground(first, second) >= _MUCH_GROUND:
             return first[0], second[0]
     twins = list(_twins(strips))
@@ -104,9 +134,8 @@ def _two_flights(strips: Sequence[Strip]) -> tuple[Strip, Strip] | None:
 
 def require_one_flight(strips: Sequence[Strip]) -> None:
     """In a mosaic of two flights, one would hide the other, or their dates would be mixed."""
-    if len(strips) < 2 or not all(
-        s.grid.placed and s.grid.crs == strips[0].grid.crs for s in strips
-    ):
+    in_one_frame = all(own.grid.placed and own.grid.crs == strips[0].grid.crs for own in strips)
+    if len(strips) < 2 or not in_one_frame:
         return
     pair = _two_flights(strips)
     if pair is not None:

@@ -32,9 +32,9 @@ from uavhsi.io.tables.spectra_tables import (
     widths_column,
 )
 from uavhsi.io.tables.spectrometers import LIBRARIES, read_scans
+from uavhsi.io.tables.table_or_cube import is_table
 from uavhsi.io.tables.visits import Dates, Visit, visit_column, visit_labels
 from uavhsi.io.tables.wavelength_lists import Wavelengths, Widths, stated_bands
-from uavhsi.io.tables.writing import TABLES
 from uavhsi.wavelengths import SAME_BAND, describe_range
 
 #: The counter that instruments append: ``plot7_00012``, ``plot700012``, ``plot7.012``, ``a_T002``.
@@ -172,8 +172,7 @@ def _whites_marked(scans: Spectra) -> Spectra:
 def _bands_like(
     like: "Cubes | Table", wavelengths: Wavelengths | None, camera: str | None, fwhm: Widths | None
 ) -> _Bands:
-    is_table = isinstance(like, pd.DataFrame) or str(like).lower().endswith(TABLES)
-    if is_table:
+    if is_table(like):
         table = load_spectra(like, wavelengths)
         if camera is None and fwhm is None:
             return _Bands(table.name, table.wavelengths, table.fwhm)

@@ -16,6 +16,9 @@ from uavhsi.io.inputs import record_read
 
 #: What the user may name a column as.
 ROLES = ("x", "y", "fix", "date", "trait", "value")
+#: What people and spreadsheets write in a cell that has no value, in lower case.
+MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "-", "--", "–", "—", ".", "?", "nd"}
+MISSING |= {"n.d.", "#n/a", "#nv", "#div/0!", "#value!", "#num!", "#ref!", "<na>"}
 
 _WIDE = ("utf-16", "utf-16-le")
 #: Windows' code pages for western, Chinese and Cyrillic text. The first wins where all make sense.

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,8 @@ import pandas as pd
 from uavhsi.arrays import Floats
 from uavhsi.errors import InputError, listing, suggestion
 from uavhsi.findings import notice
-from uavhsi.io.text import STATED
+from uavhsi.io.text import MISSING, STATED
 
-MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "-", "--", "–", "—", ".", "?", "nd"}
-MISSING |= {"n.d.", "#n/a", "#nv", "#div/0!", "#value!", "#num!", "#ref!", "<na>"}
 #: Spreadsheets run a cell that starts like this as a formula, unless an apostrophe precedes it.
 FORMULA = r"'*(?:[=@\t\r]|[-+](?![\d.,\s]*$))"
 
@@ -97,11 +96,15 @@ def decimal_mark(cells: pd.DataFrame) -> str | None:
     return proven.pop() if len(proven) == 1 else None
 
 
+def by_value(cells: pd.Series, work: Callable[[pd.Series], pd.Series]) -> pd.Series:
+    """The work's result for every cell, done once for each distinct value, as text is slow."""
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    return work(pd.Series(distinct, name=cells.name)).take(codes).set_axis(cells.index)
+
+
 def typed(cells: pd.Series, decimal: str | None, where: str) -> pd.Series:
     """Numbers if the column holds numbers and nothing is lost by it; otherwise its text."""
-    codes, distinct = pd.factorize(cells)
-    values = _typed(pd.Series(distinct, name=cells.name), decimal, where)
-    return values.take(codes).set_axis(cells.index)
+    return by_value(cells, lambda distinct: _typed(distinct, decimal, where))
 
 
 def _typed(cells: pd.Series, decimal: str | None, where: str) -> pd.Series:
@@ -158,6 +161,11 @@ def numbers(table: pd.DataFrame, column: str, where: str) -> Floats:
 
 def labels(cells: pd.Series) -> pd.Series:
     """IDs as they are compared: ``A1`` is `` a1``, and 7 is ``7.0``. Empty ones are NaN."""
+    is_mixed = cells.dtype == object  # a vector file's field may even hold lists
+    return by_value(cells.astype("string") if is_mixed else cells, _labels)
+
+
+def _labels(cells: pd.Series) -> pd.Series:
     text = _stripped(cells.astype("string")).str.casefold()
     if pd.api.types.is_float_dtype(cells):
         text = text.str.removesuffix(".0")
@@ -170,7 +178,10 @@ def holds_numbers(cells: pd.Series) -> bool:
         return True
     if is_identifier(cells.name):
         return False
-    return _plain(cells).str.fullmatch(r"[-+]?\d*[.,]?\d+").mean() > 0.5
+    counts = cells.astype("string").value_counts()
+    is_number = _plain(pd.Series(counts.index)).str.fullmatch(r"[-+]?\d*[.,]?\d+")
+    weights = counts.to_numpy(int)[is_number.index]
+    return bool(2 * weights[is_number.to_numpy(bool)].sum() > weights.sum())
 
 
 def with_columns(table: pd.DataFrame, added: dict[str, Any]) -> pd.DataFrame:

@@ -2,12 +2,16 @@
 
 import datetime
 import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from uavhsi.arrays import Floats
-from uavhsi.io.tables.cells import MISSING
+from uavhsi.io.text import MISSING
+
+if TYPE_CHECKING:  # cubes' names hold dates too, and mapping must not wait for pandas
+    from pandas import Series
 
 #: Each month in English, and as German, French, Spanish, Italian, Portuguese and Dutch differ.
 _MONTHS = [
@@ -47,6 +51,12 @@ def as_month(text: object) -> int | None:
     return None
 
 
+def month_in(text: object) -> int | None:
+    """The month that a word of a text names, as in ``wheat_june_2``."""
+    words = re.findall(r"[^\W\d_]+", str(text))
+    return next(filter(None, map(as_month, words)), None)
+
+
 def as_day(text: object, month_first: bool = False) -> datetime.date | None:
     """The date within a text, such as ``2026-04-22``, ``flight_20260422`` or ``22.04.2026 9:30``.
 
@@ -72,30 +82,40 @@ def as_day(text: object, month_first: bool = False) -> datetime.date | None:
         return None
 
 
-def day_numbers(column: pd.Series) -> list[Floats]:
+def day_numbers(column: "Series") -> list[Floats]:
     """Each way in which all of a column reads as dates, counted in days: none, one, or two.
 
     ``01/02/2024`` has two readings, unless another of the column's cells settles its order.
     """
     if _holds_serial_days(column):
         return [np.floor(column.to_numpy(float, na_value=np.nan)) + _SERIAL_ZERO]
-    texts = column.dropna().astype(str).str.removesuffix(".0")
-    texts = texts[~texts.isin([text for text in texts.unique() if text.lower() in MISSING])]
-    distinct = texts.unique()
+    if column.dtype == object:  # a vector file's field may even hold lists
+        column = column.astype("string")
+    codes, values = column.factorize()
     readings: list[Floats] = []
     for month_first in (False, True):
-        if len(distinct) == 0 or as_day(distinct[0], month_first) is None:
+        days = _ordinals(values, month_first)
+        if days is None:
             continue
-        days = {text: as_day(text, month_first) for text in distinct}
-        if not all(days.values()):
-            continue
-        numbers = texts.map(days).map(datetime.date.toordinal).reindex(column.index)
+        numbers = np.append(days, np.nan)[codes]  # an empty cell has the code -1
         if not readings or not np.array_equal(readings[0], numbers, equal_nan=True):
-            readings.append(numbers.to_numpy(float))
+            readings.append(numbers)
     return readings
 
 
-def _holds_serial_days(column: pd.Series) -> bool:
+def _ordinals(values: Iterable[object], month_first: bool) -> Floats | None:
+    """The number of each value's day, or None unless all that are not missing are dates."""
+    days = []
+    for value in values:
+        text = str(value).removesuffix(".0")
+        day = as_day(text, month_first)
+        if day is None and text.lower() not in MISSING:
+            return None
+        days.append(day.toordinal() if day else np.nan)
+    return np.array(days) if np.isfinite(days).any() else None
+
+
+def _holds_serial_days(column: "Series") -> bool:
     is_named = re.search("dat[eu]", str(column.name), re.IGNORECASE)
     if not is_named or column.dtype.kind not in "fi" or column.isna().all():
         return False

@@ -10,6 +10,7 @@ from uavhsi.io.tables.visits import divides, is_named_as_visit, label_columns, v
 
 #: Columns of different names are taken for one ID if this share of the rarer's values match.
 _OVERLAP = 0.5
+_PADDED = r"^0*(\d+)(?:\.0)?$"
 
 
 def id_column(table: pd.DataFrame, name: str | None, where: str) -> str:
@@ -42,13 +43,13 @@ def comparable(first: pd.Series, second: pd.Series) -> tuple[pd.Series, pd.Serie
 
 
 def _without_zeros(labels: pd.Series) -> pd.Series:
-    return labels.str.replace(r"^0*(\d+)(?:\.0)?$", r"\1", regex=True)
+    return cells.by_value(labels, lambda ids: ids.str.replace(_PADDED, r"\1", regex=True))
 
 
 def _possible_ids(table: pd.DataFrame) -> dict[str, set[str]]:
     """The values of each column that holds words or whole numbers."""
-    labels = {name: _without_zeros(cells.labels(table[name])) for name in label_columns(table)}
-    return {name: set(values.dropna()) for name, values in labels.items()}
+    distinct = {name: table[name].drop_duplicates() for name in label_columns(table)}
+    return {name: set(_without_zeros(cells.labels(own)).dropna()) for name, own in distinct.items()}
 
 
 def matching_columns(samples: pd.DataFrame, lab: pd.DataFrame) -> tuple[str, str] | None:

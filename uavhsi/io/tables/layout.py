@@ -6,6 +6,7 @@ import re
 import numpy as np
 
 from uavhsi.io.tables import cells
+from uavhsi.io.text import MISSING
 from uavhsi.wavelengths import number_in_name
 
 Rows = list[list[str]]
@@ -112,4 +113,4 @@ def holds_units(rows: Rows) -> bool:
         return False
     above = [cell for cell, below in zip(*rows) if NUMBER.fullmatch(below)]
     unnamed = rows[0][:1] in ([""], ["-"]) or any(cell.startswith(("(", "[")) for cell in above)
-    return unnamed and any(cell.lower() not in cells.MISSING for cell in above)
+    return unnamed and any(cell.lower() not in MISSING for cell in above)

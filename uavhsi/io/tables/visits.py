@@ -41,7 +41,8 @@ _DATE_NAME = re.compile(
 )
 #: These may also be traits, such as the stage that each plot has reached.
 _STAGE_NAME = re.compile(
-    rf"{_OF_SAMPLING}(?:stage|day|doy|das|dap|bbch|harvest|year|season)(?:lab)?"
+    rf"{_OF_SAMPLING}(?:stage|day|doy|das|dap|bbch|harvest|cut|timepoint|week|month|year|season)"
+    "(?:lab)?"
 )
 _REPEAT_NAME = re.compile(r"(?:rep(?:eat|licate)?|leaf|plant|reading|(?:sub)?sample)?(?:no|nr|id)?")
 _NO_VISITS = 'If they are not visits to the field, say so with `reading(column_names="date=none")`.'
@@ -134,12 +135,12 @@ def find_visit(
     named = [name for name in columns if is_named_as_visit(table, name)]
     if "date" in STATED.get().column_names:
         columns = named
-    dividing = [name for name in columns if name == SHEET or _may_count_visits(table[name], ids)]
     # Dates are surer than words, and words than numbers, which may equal a label by chance.
     columns.sort(key=lambda name: (not day_numbers(table[name]), table[name].dtype.kind in "fi"))
     columns.sort(key=lambda name: name not in named)
     for name in columns:
-        rows = _matching(table[name], ids, visit, name in named or name in dividing, where)
+        likely = name in named or name == SHEET or _may_count_visits(table[name], ids)
+        rows = _matching(table[name], ids, visit, likely, where)
         if rows is not None:
             return name, rows
     return None
@@ -166,12 +167,12 @@ def _matching(
         return _on_dates(column, days, ids, visit, likely, where)
     if not likely and (cells.holds_numbers(column) or cells.is_identifier(column.name)):
         return None
-    keys = cells.labels(column).map(cells.key, na_action="ignore")
+    keys = cells.by_value(cells.labels(column), lambda own: own.map(cells.key, na_action="ignore"))
     rows = keys.isin(map(cells.key, visit.labels)).to_numpy()
     if rows.any() or keys.isin(map(cells.key, visit.others)).any():
         return rows
     wanted = {_month_of(label) for label in visit.labels} - {None}
-    if wanted and all(map(as_month, keys.dropna())):
+    if wanted and all(map(as_month, keys.dropna().unique())):
         rows = keys.map(as_month).isin(wanted).to_numpy()
         return rows if likely or rows.any() else None
     years = {str(day.year) for day in map(as_day, visit.labels) if day}
