@@ -27,6 +27,7 @@ GROUPS = {
     "report": "report",
     "selectors": "tables",
     "tables": "tables",
+    "start": "scale",
     "cold": "scale",
     "scale": "scale",
     **dict.fromkeys(("auto", "models", "network_scores", "few_samples"), "accuracy"),

@@ -13,7 +13,7 @@ from affine import Affine
 
 import uavhsi
 from benchmarks.flights import HEIGHT, WIDTH, Flights
-from benchmarks.harness import command, table
+from benchmarks.harness import command, table, warm_command
 from uavhsi.io.rasters.grid import Grid
 
 
@@ -41,17 +41,15 @@ def _squares(flights: Flights, count: int, height: int) -> Path:
 
 def scale(flights: Flights) -> None:
     """It needs 70 GB of disk."""
-    model, out, panels = (
-        flights.model("plsr", f"{flights.features}+plsr(8)"),
-        flights.out,
-        ("--panels", flights.panels),
-    )
+    model = flights.model("auto", "auto")
+    out = flights.out
+    panels = ("--panels", flights.panels)
     found: dict[str, list[float]] = {}
     for cube, times in ((flights.cube(), 1), (_longer(flights, 10), 10)):
         plots = _squares(flights, 5_000 * times, HEIGHT * times)
         for name, line in {
             "`index`": ("index", cube, *panels, "--index", "NDVI", "-o", out / "i.tif"),
-            "`map`, six layers": ("map", model, cube, *panels, "-o", out / "m.tif"),
+            "`map` with `auto`": ("map", model, cube, *panels, "-o", out / "m.tif"),
             "`zonal`, 5,000 and 50,000 plots": (
                 "zonal",
                 out / "m.tif",
@@ -59,6 +57,16 @@ def scale(flights: Flights) -> None:
                 plots,
                 "-o",
                 out / "z.gpkg",
+            ),
+            "`plot-table`, the same plots": (
+                "plot-table",
+                model,
+                cube,
+                *panels,
+                "--plots",
+                plots,
+                "-o",
+                out / "p.csv",
             ),
             "`extract`, the same plots": (
                 "extract",
@@ -85,13 +93,47 @@ def scale(flights: Flights) -> None:
         )
         flights.fly(f"many{k:03}", grid, 1 + 0.2 * np.sin(k))
     row(
-        "`map`, 200 strips, levelled (2.2 GB)",
+        "`map`, 200 strips, aligned and adjusted (2.2 GB)",
         *command(
             "map", model, flights.folder / "many*.hdr", *panels, "-o", out / "m.tif", "--overwrite"
         ),
         None,
         None,
     )
+
+
+def start(flights: Flights) -> None:
+    row = table("Commands on the sample cube of 7 MB", "Command", "Seconds")
+    folder = Path(__file__).parents[1] / "sample_cubes"
+    cube = folder / "flight.hdr"
+    flight = uavhsi.calibrate(cube, panels=folder / "panels.geojson")
+    saved = uavhsi.save_calibration(flight, flights.out / "small.zip", overwrite=True)
+    spectra = uavhsi.extract(flight, folder / "samples.csv")
+    model = uavhsi.train(spectra, "SPAD").save(flights.out / "small.uavhsi", overwrite=True)
+    spectra = uavhsi.write_table(spectra, flights.out / "small.csv", overwrite=True)
+    day = ("--calibration", saved)
+    plots = ("--plots", folder / "plots.geojson")
+    target = ("--target", "SPAD")
+    row("`--help`", warm_command("--help")[0])
+    row("`info`", warm_command("info", cube)[0])
+    for name, output, *line in (
+        ("map", "small.tif", model, cube, *day),
+        ("index", "i.tif", cube, *day, "--index", "NDVI"),
+        ("plot-table", "p.csv", model, cube, *day, *plots),
+        ("zonal", "z.csv", flights.out / "small.tif", *plots),
+        ("predict", "p.csv", model, spectra),
+        ("spectra", "s.csv", spectra, "--like", cube),
+        ("carry", "s.csv", spectra, "--camera", "rededge-mx"),
+        ("propose", "where.gpkg", cube, *day),
+        ("train", "m.uavhsi", spectra, *target),
+        ("compare", "compared", spectra, *target),
+        ("explain", "explained", model, spectra),
+        ("diagnose", "diagnosed", spectra, *target),
+        ("simulate", "s.csv", "--like", cube),
+        ("sensitivity", "sensitivity", "--like", cube),
+        ("hybrid", "m.uavhsi", "--like", cube),
+    ):
+        row(f"`{name}`", warm_command(name, *line, "-o", flights.out / output, "--overwrite")[0])
 
 
 def cold(flights: Flights) -> None:

@@ -63,13 +63,15 @@ def _step(name: str) -> str:
     return f"{name}({', '.join(f'{field.name}={field.default!r}' for field in ordered)})"
 
 
+def _described(item: object) -> str:
+    """Its docstring, without the example, which `help` shows."""
+    text = (inspect.getdoc(item) or "").replace("``", "`")
+    return text.partition("\nExamples\n")[0].rstrip()
+
+
 def _entries(title: str, entries: dict[str, object]) -> list[str]:
     texts = (
-        f"{head}\n"
-        + "\n".join(
-            f"    {line}".rstrip()
-            for line in (inspect.getdoc(item) or "").replace("``", "`").split("\n")
-        )
+        f"{head}\n" + "\n".join(f"    {line}".rstrip() for line in _described(item).split("\n"))
         for head, item in entries.items()
     )
     return ["", f"## {title}", "", "```text", "\n\n".join(texts), "```"]
@@ -85,14 +87,21 @@ def reference() -> str:
         _call(f"figures.{name}", draw := getattr(uavhsi.figures, name)): draw
         for name in uavhsi.figures.__all__
     }
-    steps = {_step(name): step_class(name) for name in STEPS}
+    steps = [f"| `{_step(name)}` | `{step_class(name).__name__}` |" for name in STEPS]
     lines = ["# Reference", "", "Made by `make_reference.py`.", "", *commands()]
     return "\n".join(
         [
             *lines,
             *_entries("Python", functions),
             *_entries("Figures", figures),
-            *_entries("Recipe steps", steps),
+            "",
+            "## Recipe steps",
+            "",
+            "Each step is one of the classes above, which describes its parameters.",
+            "",
+            "| In a recipe | Class |",
+            "|---|---|",
+            *steps,
             "",
         ]
     )

@@ -163,6 +163,28 @@ def test_a_cluster_gives_the_same_results(
     np.testing.assert_allclose(read("b.tif"), whole, atol=1e-3)
 
 
+def test_a_cluster_adjusts_strips_and_fits_the_pixel_model_alike(cluster, drilled, monkeypatch):
+    from distributed import Client
+
+    folder, _, spectra = drilled
+    day = folder / "2025-05-22"
+    model = uavhsi.train(spectra, "SPAD", "snv+plsr(5)")
+    for module in ("mapping.survey", "field.plot_values"):
+        monkeypatch.setattr(f"uavhsi.{module}._BATCH_VALUES", 2**19)
+
+    def results():
+        flight = uavhsi.calibrate(uavhsi.open_flight(day / "*.hdr"), panels=day / "panels.geojson")
+        plots = uavhsi.plot_table(model, flight, folder / "plots.geojson")
+        return uavhsi.trait_layers(model, flight).compute(), plots
+
+    layers, plots = results()
+    with Client(cluster):
+        theirs, their_plots = results()
+    assert layers.attrs["applied_to"] == "pixel model"
+    np.testing.assert_allclose(theirs, layers, atol=1e-3)
+    pd.testing.assert_frame_equal(their_plots, plots)
+
+
 def dying_once(marker, piece):
     if piece == 3 and not marker.exists():
         marker.touch()
