@@ -59,6 +59,7 @@ def test_a_single_missing_reflectance_needs_no_other(tmp_path):
     stored = STORED.copy()
     stored[:, 7, 7] = -999
     stored[2, 9, 9] = 9999
+    stored[:, :5] = 255
     found = uavhsi.open_cube(envi(tmp_path / "a.hdr", stored))
     assert_array_equal(found, np.where(np.abs(stored) > 1, np.nan, stored))
 

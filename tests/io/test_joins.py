@@ -258,3 +258,34 @@ def test_a_flights_number_is_not_a_leafs_and_an_index_may_repeat():
     trees = pd.DataFrame({"Tree": ["T0", "T1"], "stage": ["V6", "V7"]}, index=[5, 5])
     found = uavhsi.join_lab(trees, lab, average=True, date="2")
     assert list(found["readings"]) == [12, 12] and list(found.index) == [5, 5]
+
+
+@pytest.mark.parametrize(
+    ("own", "theirs"),
+    [("plot", "plot"), ("Parzelle", "Parzelle"), ("plot", "Parzelle")],
+)
+@pytest.mark.parametrize("counter", ["id", "Nr"])
+def test_numbers_of_lines_are_not_taken_for_ids(own, theirs, counter):
+    plots = pd.DataFrame({"id": range(1, 11), own: range(110, 100, -1)})
+    lab = pd.DataFrame({counter: range(1, 11), theirs: range(101, 111)})
+    lab["N"] = lab[theirs] / 100
+    joined = uavhsi.join_lab(plots, lab)
+    assert list(joined["N"]) == list(joined[own] / 100)
+
+
+@pytest.mark.parametrize("date", ["2024-06-18", "june"])
+@pytest.mark.parametrize(
+    "when", [{"date": ["20-May", "17-Jun"]}, {"Fecha": ["3 mayo", "17 junio"]}, {"month": [5, 6]}]
+)
+def test_dates_without_a_year(when, date):
+    plots = pd.DataFrame({"plot": [1]})
+    lab = pd.DataFrame({"plot": 1, **when, "N": [1.5, 2.5]})
+    assert list(uavhsi.join_lab(plots, lab, date=date)["N"]) == [2.5]
+    with pytest.raises(uavhsi.NotSampledError):
+        uavhsi.join_lab(plots, lab[:1], date=date)
+
+
+def test_fields_may_hold_lists():
+    plots = pd.DataFrame({"plot": [1, 2], "tags": [["wet", "edge"], []]})
+    lab = pd.DataFrame({"plot": [2, 1], "N": [2.5, 1.5]})
+    assert list(uavhsi.join_lab(plots, lab, date="june")["N"]) == [1.5, 2.5]

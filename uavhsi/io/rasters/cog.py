@@ -33,7 +33,9 @@ _PACKED_VALUES = 2**19
 #: Offsets of 32 bits reach this far, less some room for the directories.
 _CLASSIC_BYTES = 2**32 - 2**26
 
-_SHORT, _LONG, _LONG8 = 3, 4, 16
+_SHORT = 3
+_LONG = 4
+_LONG8 = 16
 #: The bytes of one value of each TIFF type that GDAL writes.
 _TYPE_BYTES = {1: 1, 2: 1, _SHORT: 2, _LONG: 4, 5: 8, 12: 8, _LONG8: 8}
 #: Tags from this number up hold georeferencing and GDAL's metadata.

@@ -45,8 +45,10 @@ class EnviRaster(Raster):
     def _unzip(self, plain: IO[bytes]) -> None:
         try:
             with gzip.open(self.files[-1]) as packed:
-                while plain.tell() <= 2 * self.layout.size and (piece := packed.read(2**20)):
+                while piece := packed.read(2**20):
                     plain.write(piece)
+                    if plain.tell() > 2 * self.layout.size:  # it will be refused as too long
+                        break
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise InputError(
                 f"{self.files[-1]} is a damaged gzip file ({error}). Copy it again."

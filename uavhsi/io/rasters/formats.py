@@ -51,12 +51,6 @@ def format_of(path: PathLike) -> Format | None:
     return next((format for format in FORMATS if suffix in format.suffixes), None)
 
 
-def is_cube_file(path: PathLike) -> bool:
-    """Whether the name is that of a cube, or of data with an ENVI header beside it."""
-    path = Path(path)
-    return format_of(path) is not None or (path.is_file() and find_header(path) is not None)
-
-
 def labels_file(path: Path) -> Path:
     return path.with_name(path.name + LABELS_SUFFIX)
 

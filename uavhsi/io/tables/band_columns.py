@@ -14,8 +14,10 @@ _LONGEST = 3_000  # nm; reflectance ends here, and a larger number in a name is 
 _YEARS = (1950, 2100)
 #: A longer run of such numbers is a detector's range.
 _MOST_YEARS = 30
-#: Bands within so many nanometres are neighbours, and a leap is no camera's spacing.
-_NEIGHBOURS, _LEAP = 60, 900
+#: Bands within so many nanometres are neighbours.
+_NEIGHBOURS = 60
+#: No camera's bands are spaced by so many nanometres.
+_LEAP = 900
 
 
 def numbered_columns(names: Sequence[object]) -> tuple[Ints, Floats]:

@@ -161,8 +161,7 @@ def numbers(table: pd.DataFrame, column: str, where: str) -> Floats:
 
 def labels(cells: pd.Series) -> pd.Series:
     """IDs as they are compared: ``A1`` is `` a1``, and 7 is ``7.0``. Empty ones are NaN."""
-    is_mixed = cells.dtype == object  # a vector file's field may even hold lists
-    return by_value(cells.astype("string") if is_mixed else cells, _labels)
+    return by_value(cells, _labels)
 
 
 def _labels(cells: pd.Series) -> pd.Series:

@@ -13,9 +13,10 @@ _UNIT = r"(?:m|ft|deg|degrees?|dd|utm\w{0,3}|wgs84|coord(?:inate)?s?|°)?"
 _PREFIX = r"(?:gps|gnss|rtk|utm|point|coord|map|decimal)?"
 #: Pairs of coordinate columns, the least ambiguous first.
 _PAIRS = [
-    ("lon|long|lng|longitude|经度|länge|laenge", "lat|latitude|纬度|breite"),
+    ("lon|long|lng|longitude|经度", "lat|latitude|纬度"),
     ("easting|east|rechtswert|东坐标[ey]?", "northing|north|hochwert|北坐标[nx]?"),
     ("x", "y"),
+    ("länge|laenge", "breite"),  # also a leaf's length and width
     ("e", "n"),
 ]
 _DEGREES = re.compile(
@@ -49,7 +50,8 @@ _FEWEST_ROUNDED = 3
 
 def coordinate_columns(table: pd.DataFrame) -> list[tuple[str, str]]:
     """Each pair of columns that is named as coordinates, x first."""
-    x, y = cells.stated_column(table, "x"), cells.stated_column(table, "y")
+    x = cells.stated_column(table, "x")
+    y = cells.stated_column(table, "y")
     if x and y:
         return [(x, y)]
     keys = {name: cells.key(name) for name in table.columns if not str(name)[:1].isdigit()}

@@ -69,7 +69,8 @@ def as_day(text: object, month_first: bool = False) -> datetime.date | None:
     elif found := _YEAR_LAST.search(text):
         day, mark, month, year = found.groups()
         if month_first and mark != ".":
-            day, month = found[3], found[1]
+            day = found[3]
+            month = found[1]
     elif found := _MONTH_IN_WORDS.search(text):
         day = found[1] or found[4]
         month = as_month(found[2] or found[3])
@@ -89,8 +90,6 @@ def day_numbers(column: "Series") -> list[Floats]:
     """
     if _holds_serial_days(column):
         return [np.floor(column.to_numpy(float, na_value=np.nan)) + _SERIAL_ZERO]
-    if column.dtype == object:  # a vector file's field may even hold lists
-        column = column.astype("string")
     codes, values = column.factorize()
     readings: list[Floats] = []
     for month_first in (False, True):

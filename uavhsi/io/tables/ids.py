@@ -10,6 +10,10 @@ from uavhsi.io.tables.visits import divides, is_named_as_visit, label_columns, v
 
 #: Columns of different names are taken for one ID if this share of the rarer's values match.
 _OVERLAP = 0.5
+#: Two columns do not hold the same set of so many numbers by chance.
+_MANY_IDS = 8
+#: A few IDs may be mistyped.
+_NEARLY_ALL = 0.9
 _PADDED = r"^0*(\d+)(?:\.0)?$"
 
 
@@ -36,8 +40,8 @@ def comparable(first: pd.Series, second: pd.Series) -> tuple[pd.Series, pd.Serie
 
     Programs turn 007 into 7, and 7 into 7.0. They are one ID, unless either table has both.
     """
-    whole = cells.labels(first), cells.labels(second)
-    short = _without_zeros(whole[0]), _without_zeros(whole[1])
+    whole = (cells.labels(first), cells.labels(second))
+    short = (_without_zeros(whole[0]), _without_zeros(whole[1]))
     keeps_apart = all(a.nunique() == b.nunique() for a, b in zip(short, whole))
     return short if keeps_apart else whole
 
@@ -56,16 +60,42 @@ def matching_columns(samples: pd.DataFrame, lab: pd.DataFrame) -> tuple[str, str
     """The pair of columns that holds the IDs of two tables, going by the values that they share."""
     offered = _possible_ids(lab)
     ranks = {}
+    keys = []
     for left, wanted in _possible_ids(samples).items():
         for right, values in offered.items():
             shared = len(wanted & values)
             is_alike = cells.key(left) == cells.key(right)
             is_sure = is_alike and cells.is_identifier(left)
             overlaps = shared >= _OVERLAP * min(len(wanted), len(values))
-            if shared and (is_sure or (overlaps and _may_match(samples, lab, left, right))):
-                # Of 'plot' and 'tree', the one that tells more samples apart.
-                ranks[left, right] = (is_sure, shared, is_alike)
-    return max(ranks, key=ranks.__getitem__, default=None)
+            is_key = len(wanted) == len(samples) and _cannot_be_chance(wanted, values, is_alike)
+            if is_key and not day_numbers(lab[right]):
+                keys.append((left, right))
+            elif not shared or not (
+                is_sure or (overlaps and _may_match(samples, lab, left, right))
+            ):
+                continue
+            # Of 'plot' and 'tree', the one that tells more samples apart.
+            ranks[left, right] = (is_sure, shared, is_alike)
+    best = max(ranks, key=ranks.__getitem__, default=None)
+    if best is None or not _counts_rows(lab[best[1]]):
+        return best
+    rivals = [(left, right) for left, right in keys if left != best[0] and right != best[1]]
+    return max(rivals, key=ranks.__getitem__, default=best)
+
+
+def _cannot_be_chance(wanted: set[str], offered: set[str], is_named_alike: bool) -> bool:
+    """Whether two columns' values match too well to be anything but IDs."""
+    if len(offered) < _MANY_IDS:
+        return False
+    if is_named_alike:
+        return len(wanted & offered) >= _NEARLY_ALL * len(offered)
+    return wanted == offered and "1" not in offered  # any two that count from one are alike
+
+
+def _counts_rows(column: pd.Series) -> bool:
+    """Whether it may only number a sheet's lines, which a GIS or a lab does in its own order."""
+    numbers = pd.to_numeric(column, errors="coerce").astype(float)
+    return bool(numbers.iloc[0] in (0, 1) and (numbers.diff().iloc[1:] == 1).all())
 
 
 def _may_match(samples: pd.DataFrame, lab: pd.DataFrame, left: str, right: str) -> bool:

@@ -21,7 +21,8 @@ _MOST_ROWS = 0.7
 _PROBE_CHARACTERS = 1_000
 _PROBE_CELLS = 200
 #: A header has at least this share of the usual number of cells, and is among the first few such.
-_FULL_ROW, _MOST_CANDIDATES = 0.9, 8
+_FULL_ROW = 0.9
+_MOST_CANDIDATES = 8
 #: Coordinates of one site agree to this share of their size.
 _SAME_SITE = 0.02
 
@@ -70,7 +71,8 @@ def header_row(rows: Rows) -> int:
         is_data = own <= previous and any(map(NUMBER.fullmatch, rows[at]))
         if is_data or len(names) == _MOST_CANDIDATES:
             break
-        names[at] = previous = own
+        names[at] = own
+        previous = own
     # Among equals, a title has fewer cells, and a blank line marks off the titles.
     return max(names, key=lambda at: (names[at], counts[at], at > 0 and not counts[at - 1], -at))
 

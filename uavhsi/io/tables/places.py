@@ -35,6 +35,7 @@ _AGREEMENT = 3
 #: So many columns of numbers are tried as coordinates, where no name says which they are.
 _MOST_TRIED = 12
 _FAR_AWAY = 1e12
+_NAME_THEM = 'name them like `reading(column_names="x=Ost,y=Nord")`'
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,8 @@ def read_places(source: Table, grid: Grid, raster: str, crs: object = ...) -> Pl
     pairs = coordinate_columns(table) if is_typed else []
     if is_typed and not pairs:
         pairs = [_pair_that_lands(table, name, grid, target, _parsed(crs))]
-        shapes, own = points_in(table, pairs[0], name), _parsed(crs)
+        shapes = points_in(table, pairs[0], name)
+        own = _parsed(crs)
     else:
         shapes, own = stated_shapes(table, name, crs)
     _require_coordinates(shapes, name)
@@ -87,6 +89,8 @@ def read_places(source: Table, grid: Grid, raster: str, crs: object = ...) -> Pl
             subject=name,
         )
     if not _lands(best.placed, grid):
+        if pairs:
+            remedy += f". If other columns hold its coordinates, {_NAME_THEM}"
         raise InputError(_misplaced(name, best, grid, raster, target, remedy))
     doubt = _datum_error(best, target)
     if is_typed and are_rounded_degrees(best.shapes):
@@ -159,7 +163,7 @@ def stated_shapes(table: pd.DataFrame, name: str, crs: object) -> tuple[Array, C
 def _no_coordinates(table: pd.DataFrame, name: str) -> InputError:
     return InputError(
         f"{name} has no coordinate columns among {listing(table.columns)}. Call them x and y, "
-        'or lon and lat, or name them like `reading(column_names="x=Ost,y=Nord")`.'
+        f"or lon and lat, or {_NAME_THEM}."
     )
 
 
@@ -248,7 +252,8 @@ def _pair_that_lands(
 
 def _datum_error(placing: _Placing, target: CRS) -> float:
     """The stated accuracy, in metres, of the shift between two datums that really differ."""
-    source, goal = placing.crs.geodetic_crs, target.geodetic_crs
+    source = placing.crs.geodetic_crs
+    goal = target.geodetic_crs
     if source is None or goal is None or source.datum == goal.datum:
         return 0.0
     xy = np.median(shapely.get_coordinates(placing.shapes), axis=0)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from uavhsi.arrays import PathLike
@@ -75,12 +76,12 @@ def read_table(table: Table, *, encoding: str | None = None) -> pd.DataFrame:
     60
     """
     if isinstance(table, pd.DataFrame):
-        return table
+        return _with_lists_as_text(table)
     path, part = file_and_part(table)
     existing_file(path, MAX_TABLE_BYTES)
     with reading(encoding):
         if path.suffix.lower() in VECTOR_SUFFIXES:
-            frame = read_vectors(path, part)
+            frame = _with_lists_as_text(read_vectors(path, part))
         elif path.suffix.lower() in SPREADSHEETS:
             frame = parse_table(sheet_as_text(path, part), path.name, "\t", decimal=".")
         else:
@@ -90,6 +91,13 @@ def read_table(table: Table, *, encoding: str | None = None) -> pd.DataFrame:
         raise InputError(f"{path} has no rows of data. Check that it is the right file or sheet.")
     frame.attrs["name"] = table_name(table)
     return frame
+
+
+def _with_lists_as_text(table: pd.DataFrame) -> pd.DataFrame:
+    """A field of GeoJSON may hold lists or objects, which pandas can neither compare nor group."""
+    mixed = table.columns[table.dtypes == np.dtype(object)]
+    nested = [name for name in mixed if not all(map(pd.api.types.is_hashable, table[name]))]
+    return table.astype(dict.fromkeys(nested, "string")) if nested else table
 
 
 def read_delimited(table: PathLike, limit: int = MAX_TABLE_BYTES) -> str:

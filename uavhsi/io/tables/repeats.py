@@ -22,10 +22,12 @@ from uavhsi.io.tables.visits import (
 
 #: A label shifts readings if it moves them by the larger share of their mean. With enough IDs, the
 #: smaller share will do, if that is more than the standard deviation between the IDs.
-_LARGE_SHIFT, _SMALL_SHIFT = 0.15, 0.05
+_LARGE_SHIFT = 0.15
+_SMALL_SHIFT = 0.05
 _ENOUGH_IDS = 8
 #: The shift must be no chance: by an F test, or in a tiny table by its share of the variance.
-_CHANCE, _EXPLAINED = 0.001, 0.9
+_CHANCE = 0.001
+_EXPLAINED = 0.9
 #: The medians of different traits are so many times apart, where no name says that they are traits.
 _OTHER_SCALE = 2
 
@@ -101,10 +103,10 @@ def _marks_repeats(table: pd.DataFrame, label: str, ids: pd.Series, measured: li
     if label == SHEET or is_named_as_visit(table, label) or day_numbers(column):
         return False
     if column.dtype.kind in "fiu":
-        if column.min() > 1 or column.max() - column.min() >= column.nunique():
-            return False  # no count from 1, but days, stages or doses
         if is_named_as_repeat(label):
             return True
+        if column.min() > 1 or column.max() - column.min() >= column.nunique():
+            return False  # no count from 1, but days, stages or doses
     return not any(_shifts(levels, table[name], ids) for name in measured)
 
 
@@ -193,5 +195,6 @@ def _on_other_scales(levels: pd.Series, table: pd.DataFrame, value: str, where: 
         return False
     values = pd.Series(without_codes(table, value, where), table.index).abs()
     ranges = values.groupby(levels).agg(["min", "median", "max"]).sort_values("median")
-    low, high = ranges.iloc[0], ranges.iloc[-1]
+    low = ranges.iloc[0]
+    high = ranges.iloc[-1]
     return bool(low["max"] < high["min"] and _OTHER_SCALE * low["median"] < high["median"])

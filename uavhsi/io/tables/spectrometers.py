@@ -38,7 +38,11 @@ _ASD_MAGIC = re.compile(rb"ASD|asd|as[1-9]")
 _ASD_TYPES = {0: "<f4", 1: "<i4", 2: "<f8"}
 _ASD_HEADER_BYTES = 484
 #: Where the header keeps each thing, as "ASD File Format version 8" lists them.
-_ASD_KIND, _ASD_AXIS, _ASD_COUNT, _ASD_FLAGS, _ASD_SPLICES = 186, 191, 204, 422, 444
+_ASD_KIND = 186
+_ASD_AXIS = 191
+_ASD_COUNT = 204
+_ASD_FLAGS = 422
+_ASD_SPLICES = 444
 _ASD_REFLECTANCE = 1
 #: ASD and SVC both set one of the three lowest bits for each detector that saturated.
 _SATURATION_BITS = 0b111

@@ -16,9 +16,11 @@ VECTOR_SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".kml", ".kmz", ".zip",
 _KML_STYLING = ["timestamp", "begin", "end", "altitudeMode", "tessellate", "extrude"]
 _KML_STYLING += ["visibility", "drawOrder", "icon"]
 #: A dBASE file describes each field in 32 bytes, of which the first 11 are its name.
-_FIELD_BYTES, _NAME_BYTES = 32, 11
+_FIELD_BYTES = 32
+_NAME_BYTES = 11
 #: Where it states its code page, and the values there that say no more than "the writer's own".
-_CODE_PAGE_AT, _UNSTATED = 29, (0, 0x57)
+_CODE_PAGE_AT = 29
+_UNSTATED = (0, 0x57)
 
 
 def layers_of(path: Path) -> dict[str, str | None]:

@@ -25,8 +25,10 @@ MOST_DAYS_OFF = 6
 _LONGEST_PAUSE = 3
 #: A label has at most so many values. A column of whole numbers with more holds readings.
 _MOST_LEVELS = 24
-#: In a design, this share of the pairs of ID and label occur, and this share equally often.
-_MOSTLY_FULL, _MOSTLY_EVEN = 0.6, 0.8
+#: In a design, the first share of the pairs of ID and label occur, and the second equally often.
+_MOSTLY_FULL = 0.6
+_MOSTLY_EVEN = 0.8
+#: Among so many IDs, some would have the same score twice.
 _MANY_IDS = 8
 #: The column that says which sheet or file a row came from, where several are alike.
 SHEET = "sheet"
@@ -45,6 +47,8 @@ _STAGE_NAME = re.compile(
     "(?:lab)?"
 )
 _REPEAT_NAME = re.compile(r"(?:rep(?:eat|licate)?|leaf|plant|reading|(?:sub)?sample)?(?:no|nr|id)?")
+_DAY_AND_MONTH = re.compile(r"\d\d?[-. ]+[^\W\d]+")
+_ANY_LEAP_YEAR = 2000
 _NO_VISITS = 'If they are not visits to the field, say so with `reading(column_names="date=none")`.'
 
 
@@ -162,7 +166,7 @@ def _matching(
 
     A column that is not `likely` to be one of visits must meet one of the flights.
     """
-    days = day_numbers(column)
+    days = day_numbers(column) or _in_year_of(visit, column)
     if days:
         return _on_dates(column, days, ids, visit, likely, where)
     if not likely and (cells.holds_numbers(column) or cells.is_identifier(column.name)):
@@ -172,6 +176,8 @@ def _matching(
     if rows.any() or keys.isin(map(cells.key, visit.others)).any():
         return rows
     wanted = {_month_of(label) for label in visit.labels} - {None}
+    if wanted and cells.key(column.name) == "month" and column.dtype.kind in "fi":
+        return column.isin(wanted).to_numpy()
     if wanted and all(map(as_month, keys.dropna().unique())):
         rows = keys.map(as_month).isin(wanted).to_numpy()
         return rows if likely or rows.any() else None
@@ -179,6 +185,15 @@ def _matching(
     if likely and keys.isin(years).any() and keys.nunique() > 1:
         return keys.isin(years).to_numpy()
     return None
+
+
+def _in_year_of(visit: Visit, column: pd.Series) -> list[Floats]:
+    """The `day_numbers` of dates such as ``17-Jun``, which is how Excel saves them by default."""
+    typed = (str(value).strip() for value in column.dropna().unique())
+    if not any(map(_month_of, visit.labels)) or not all(map(_DAY_AND_MONTH.fullmatch, typed)):
+        return []
+    years = [day.year for day in map(as_day, visit.labels) if day]
+    return day_numbers(column.astype("string") + f" {min(years, default=_ANY_LEAP_YEAR)}")
 
 
 def _month_of(label: str) -> int | None:
