@@ -64,6 +64,37 @@ def test_repeats_with_readings_of_their_own():
     assert_grouped(table.assign(Parcelle=plot), plot, "Parcelle")
 
 
+def test_plots_that_no_one_column_names():
+    table, plot = repeats(noise=0.01)
+    leaf = np.arange(150) % 5
+    table["y"] += np.random.default_rng(0).normal(0, 0.5, 150)
+    assert_grouped(table.assign(Range=plot // 6, Row=plot % 6, leaf=leaf), plot, "Range and Row")
+    files = [f"P{number}-leaf{own}.asd" for number, own in zip(plot, leaf)]
+    assert_grouped(table.assign(file=files), plot, "the start of file")
+
+
+def test_range_and_row_tie_a_plot_across_dates():
+    table, visit = repeats(40, 1)
+    plot = visit % 20
+    table = table.assign(Range=plot // 5, Row=plot % 5, date=np.where(visit < 20, "May", "June"))
+    assert_grouped(table, plot, "Range and Row")
+
+
+def test_scans_that_differ_in_brightness():
+    table, plot = repeats(noise=0.0001)
+    random = np.random.default_rng(0)
+    table = table.mul(random.normal(1, 0.15, 150), axis=0)
+    assert_grouped(table, plot, "nearly equal spectra")
+
+
+def test_a_few_plots_with_many_rows():
+    table, plot = repeats(6, 20, noise=0.02)
+    assert_grouped(table.assign(Feld=plot), plot, "Feld")
+    table, plot = repeats(6, 20, noise=0.0001)
+    table["y"] += np.random.default_rng(0).normal(0, 0.5, 120)
+    assert_grouped(table, plot, "nearly equal spectra")
+
+
 def test_a_plot_stays_whole_across_dates():
     table, visit = repeats(40, 3)
     table = table.assign(Parcelle=visit % 20, Datum=np.where(visit < 20, "1.6.2024", "1.7.2024"))

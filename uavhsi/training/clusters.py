@@ -10,7 +10,10 @@ from scipy.sparse.csgraph import connected_components
 
 from uavhsi.arrays import Floats, Ints
 from uavhsi.estimators.folds import group_codes
+from uavhsi.training.identity import FEWEST_IDS
 
+#: Fewer cells than this may be treatments or sites, unless their rows are plainly repeats.
+MANY_CELLS = 8
 #: Cells are tight when they are typically no wider than this share of the gap around them.
 _TIGHT = 0.6
 #: Links so many times longer than all shorter ones lie between clusters.
@@ -21,12 +24,30 @@ _FEWEST_LINKS = 6
 MOST_ROWS = 20_000
 
 
+class Clue(NamedTuple):
+    """Rows that seem to belong together, as a code for each row, and what suggests it."""
+
+    name: str
+    codes: Ints
+    #: It is ignored where it would leave fewer groups than this.
+    fewest: int = FEWEST_IDS
+
+
 class Tree(NamedTuple):
     """The links of a minimum spanning tree."""
 
     first: Ints
     second: Ints
     length: Floats
+
+
+def count_of(codes: Ints) -> int:
+    return int(codes.max()) + 1
+
+
+def is_fine(codes: Ints) -> bool:
+    """Whether the cells are many and small, as plots are and treatments are not."""
+    return bool(count_of(codes) >= MANY_CELLS and np.bincount(codes).max() <= 2 * count_of(codes))
 
 
 def linked(first: Ints, second: Ints, rows: int) -> Ints:
@@ -41,6 +62,11 @@ class Cloud:
 
     #: (rows, dimensions)
     points: Floats
+
+    @classmethod
+    def standardised(cls, points: Floats) -> "Cloud":
+        spread = points.std(axis=0)
+        return cls(points / np.where(spread > 0, spread, 1))
 
     @cached_property
     def tree(self) -> Tree:
@@ -63,7 +89,7 @@ class Cloud:
     def distances(self, first: Ints, second: Ints) -> Floats:
         return np.linalg.norm(self.points[first] - self.points[second], axis=1)
 
-    def is_tight(self, codes: Ints) -> bool:
+    def is_tight(self, codes: Ints, share: float = _TIGHT) -> bool:
         """Whether the cells with several rows are narrow beside the gaps between cells."""
         sizes = np.bincount(codes)
         if len(sizes) < 2 or sizes.max() < 2 or len(codes) > MOST_ROWS:
@@ -77,7 +103,7 @@ class Cloud:
         gaps = np.full(len(sizes), np.inf)
         for end in (first, second):
             np.minimum.at(gaps, codes[end[across]], length[across])
-        return bool(np.mean((widths < _TIGHT * gaps)[sizes > 1]) > 0.5)
+        return bool(np.mean((widths < share * gaps)[sizes > 1]) > 0.5)
 
     def share_beside_own(self, codes: Ints) -> float:
         """Of the rows in cells with several, the share whose nearest neighbour is in their cell."""

@@ -8,25 +8,34 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from uavhsi.arrays import Floats, Ints
 from uavhsi.engine.applicability import averaging, broad_bands
 from uavhsi.errors import InputError, listing
 from uavhsi.estimators.folds import group_codes
 from uavhsi.findings import notice
-from uavhsi.io.tables import cells
-from uavhsi.io.tables.places import coordinate_columns
 from uavhsi.io.tables.spectra_tables import Spectra
-from uavhsi.training.clusters import Cloud, linked
-from uavhsi.training.identity import FEWEST_IDS, codes_of, is_named_id, is_named_plot, label_columns
+from uavhsi.training.clusters import MANY_CELLS, Cloud, Clue, count_of, is_fine, linked
+from uavhsi.training.identity import (
+    FEWEST_IDS,
+    codes_of,
+    compound_labels,
+    is_named_id,
+    is_named_plot,
+    label_columns,
+)
+from uavhsi.training.nearby import place_clues
 
-#: Fewer cells than this may be treatments or sites, unless their rows are plainly repeats.
-_MANY_CELLS = 8
 #: Cells that are not tight count as plots if they are as many as this,
 _VERY_MANY_CELLS = 15
 #: and this share of their rows is nearer to one another than to any other row.
 _ALIKE = 0.75
+#: No treatment or site has rows that span only this share of the gap around them.
+_VERY_TIGHT = 0.2
+#: Rates that were converted from other units and rounded have steps that are even within this.
+_EVEN_STEPS = 0.05
+#: Shapes that differ by less than this are equal, and only rounding parts them.
+_SHAPE_DECIMALS = 9
 #: Equal targets count as copies if at most this share of the rows has a value of its own, and their
 #: spectra lie within this share of the distance between those of neighbouring values.
 _MOST_DISTINCT = 0.8
@@ -35,22 +44,12 @@ _COPY_DISTANCE = 0.6
 _BEYOND_CHANCE = 3
 #: The share of repeats that must agree in the target. A few may be mistyped.
 _AGREEING = 0.9
-#: A chain of touching windows is cut into blocks that are so many windows wide.
-_BLOCK_WINDOWS = 5
-_METRES_PER_DEGREE = 111_320
 
 
 class Groups(NamedTuple):
     codes: Ints
     #: What they are, in words; empty if each row is its own.
     description: str
-
-
-class Clue(NamedTuple):
-    name: str
-    codes: Ints
-    #: It is ignored where it would leave fewer groups than this.
-    fewest: int = FEWEST_IDS
 
 
 def find_groups(
@@ -63,9 +62,9 @@ def find_groups(
     if group is not None:
         return _named(spectra, group)
     columns = {name: codes_of(spectra, [name]) for name in label_columns(spectra, target)}
-    columns = {name: codes for name, codes in columns.items() if 1 < _count(codes) < rows}
-    cloud = Cloud(_standard_scores(spectra))
-    clues = [*_repeats(spectra, columns, y, cloud), *_places(spectra)]
+    columns = {name: codes for name, codes in columns.items() if 1 < count_of(codes) < rows}
+    cloud, shapes = _clouds(spectra)
+    clues = [*_repeats(spectra, columns, y, cloud), *place_clues(spectra)]
     repeats = _joined(clues, rows).codes
     # An ID also ties a plot's rows of several dates, which differ in spectrum and target.
     ids = [
@@ -73,15 +72,17 @@ def find_groups(
         for name, codes in columns.items()
         if is_named_id(name) or _is_revisited(codes, repeats, season)
     ]
-    ids.sort(key=lambda clue: -_count(clue.codes))
+    ids.sort(key=lambda clue: -count_of(clue.codes))
     found = _joined([*clues, *ids], rows)
+    if not found.description and not _has_plot_each(spectra):
+        found = _joined(list(_fainter_clues(spectra, target, [cloud, shapes], season)), rows)
     if found.description:
         notice(
             "rows_grouped",
             f"{spectra.name}: rows are grouped by {found.description}, so that repeats stay in "
             "one fold. `group=` chooses another column.",
             subject=target,
-            groups=_count(found.codes),
+            groups=count_of(found.codes),
         )
     return found
 
@@ -100,7 +101,7 @@ def _named(spectra: Spectra, group: str) -> Groups:
             rows=blank,
         )
     codes = codes_of(spectra, names)
-    if _count(codes) == 1:
+    if count_of(codes) == 1:
         raise InputError(
             f"{spectra.name} has only one '{group}', so none can be held out. Group by "
             "something finer."
@@ -117,13 +118,13 @@ def _joined(clues: list[Clue], rows: int) -> Groups:
     used: list[Clue] = []
     for clue in clues:
         merged = _merged(groups, clue.codes)
-        crosses = _count(merged) < min(_count(groups), _count(clue.codes)) / 2
-        if crosses or _count(merged) < min(clue.fewest, _count(groups)):
+        crosses = count_of(merged) < min(count_of(groups), count_of(clue.codes)) / 2
+        if crosses or count_of(merged) < min(clue.fewest, count_of(groups)):
             continue
-        says_it_all = _count(clue.codes) == _count(merged)
-        if says_it_all and (_count(merged) < _count(groups) or is_named_id(clue.name)):
+        says_it_all = count_of(clue.codes) == count_of(merged)
+        if says_it_all and (count_of(merged) < count_of(groups) or is_named_id(clue.name)):
             used = [clue]
-        elif _count(merged) < _count(groups):
+        elif count_of(merged) < count_of(groups):
             used.append(clue)
         groups = merged
     return Groups(groups, listing(clue.name for clue in used).replace(", ", " and "))
@@ -139,15 +140,12 @@ def _first_rows(codes: Ints) -> Ints:
     return np.unique(codes, return_index=True)[1][codes]
 
 
-def _count(codes: Ints) -> int:
-    return int(codes.max()) + 1
-
-
-def _standard_scores(spectra: Spectra) -> Floats:
+def _clouds(spectra: Spectra) -> tuple[Cloud, Cloud]:
+    """The spectra, and their shapes. Scans of one plot often differ most in their brightness."""
     every = np.arange(len(spectra.wavelengths))
     broad = spectra.values @ averaging(broad_bands(spectra.wavelengths, every)).T
-    spread = broad.std(axis=0)
-    return broad / np.where(spread > 0, spread, 1)
+    shapes = broad / np.linalg.norm(broad, axis=1, keepdims=True)
+    return Cloud.standardised(broad), Cloud.standardised(shapes.round(_SHAPE_DECIMALS))
 
 
 def _repeats(spectra: Spectra, columns: dict[str, Ints], y: Floats, cloud: Cloud) -> Iterator[Clue]:
@@ -155,11 +153,13 @@ def _repeats(spectra: Spectra, columns: dict[str, Ints], y: Floats, cloud: Cloud
     are_treatments = _are_treatments(spectra, y)
 
     def are_repeats(codes: Ints) -> bool:
-        """Whether cells that each have one target are plots. Few must be tight to be told so."""
-        return _count(codes) >= _MANY_CELLS or (not are_treatments and cloud.is_tight(codes))
+        """Whether cells that each have one target are plots. A few whole numbers may be scores."""
+        if count_of(codes) >= MANY_CELLS:
+            return True
+        return not are_treatments and (_are_readings(y) or cloud.is_tight(codes))
 
     explained = False
-    for name, codes in sorted(columns.items(), key=lambda item: -_count(item[1])):
+    for name, codes in sorted(columns.items(), key=lambda item: -count_of(item[1])):
         if _shares_target(codes, y) and not _restates(spectra, name, y) and are_repeats(codes):
             explained = True
             yield Clue(str(name), codes, 2)
@@ -170,9 +170,38 @@ def _repeats(spectra: Spectra, columns: dict[str, Ints], y: Floats, cloud: Cloud
     _, equal = np.unique(spectra.values, axis=0, return_inverse=True)
     yield Clue("equal spectra", group_codes(equal, len(y)), 2)
     for codes in cloud.clusters():
-        if _is_fine(codes) or (_shares_target(codes, y) and are_repeats(codes)):
+        if is_fine(codes) or (_shares_target(codes, y) and are_repeats(codes)):
             yield Clue("nearly equal spectra", codes, 2)
             break
+
+
+def _fainter_clues(
+    spectra: Spectra, target: str, clouds: list[Cloud], season: Ints
+) -> Iterator[Clue]:
+    """Plots that no one column names. So many guesses are only made where nothing else is found."""
+    each_alone = np.arange(len(season))
+    for name, codes in compound_labels(spectra, target):
+        if not 1 < count_of(codes) < len(codes):
+            continue
+        are_plots = any(_are_plots(codes, cloud) for cloud in clouds)
+        if are_plots or _is_revisited(codes, each_alone, season):
+            yield Clue(name, codes)
+            return
+    for cloud in clouds:
+        for codes in cloud.clusters():
+            if is_fine(codes) or cloud.is_tight(codes, _VERY_TIGHT):
+                yield Clue("nearly equal spectra", codes)
+
+
+def _has_plot_each(spectra: Spectra) -> bool:
+    """Whether the table says that every row is a plot of its own."""
+    return any(column.is_unique for name, column in spectra.fields.items() if is_named_plot(name))
+
+
+def _are_readings(y: Floats) -> bool:
+    """Whether even a few values must have been measured, since nobody would choose them."""
+    values = np.unique(y)
+    return bool(len(values) >= FEWEST_IDS and values.all() and np.mean(values % 0.5 != 0) > 0.5)
 
 
 def _are_treatments(spectra: Spectra, y: Floats) -> bool:
@@ -181,22 +210,18 @@ def _are_treatments(spectra: Spectra, y: Floats) -> bool:
     They then have even steps or are round, or else every row is a plot of its own.
     """
     values = np.unique(y)
-    if len(values) >= _MANY_CELLS:
+    if len(values) >= MANY_CELLS:
         return False
-    plots = [column for name, column in spectra.fields.items() if is_named_plot(name)]
-    is_even = np.allclose(np.diff(values, 2), 0) and (len(values) > 2 or not (values % 1).any())
-    return bool(is_even or not (values % 5).any() or any(column.is_unique for column in plots))
-
-
-def _is_fine(codes: Ints) -> bool:
-    """Whether the cells are many and small, as plots are and treatments are not."""
-    return bool(_count(codes) >= _MANY_CELLS and np.bincount(codes).max() <= 2 * _count(codes))
+    steps = np.diff(values)
+    is_even = np.ptp(steps) <= _EVEN_STEPS * steps.mean()
+    is_even &= len(values) > 2 or not (values % 1).any()
+    return bool(is_even or not (values % 5).any() or _has_plot_each(spectra))
 
 
 def _are_plots(codes: Ints, cloud: Cloud) -> bool:
-    if not _is_fine(codes):
+    if not is_fine(codes):
         return False
-    alike = _count(codes) >= _VERY_MANY_CELLS and cloud.share_beside_own(codes) >= _ALIKE
+    alike = count_of(codes) >= _VERY_MANY_CELLS and cloud.share_beside_own(codes) >= _ALIKE
     return alike or cloud.is_tight(codes)
 
 
@@ -231,7 +256,7 @@ def _equal_targets(y: Floats, cloud: Cloud) -> Iterator[Clue]:
     has_runs = np.sum(steps == 0) > max(_BEYOND_CHANCE * by_chance, len(y) / 4)
     # A table that is sorted by a rounded target has runs too, but nearly all its steps go one way.
     is_sorted = abs(np.sign(changes).mean()) > 0.6
-    if has_runs and not is_sorted and len(changes) >= _MANY_CELLS:
+    if has_runs and not is_sorted and len(changes) >= MANY_CELLS:
         yield Clue("repeated targets", np.r_[0, np.cumsum(steps != 0)])
     elif cloud.is_tight(codes) or _are_copied(values, codes, cloud):
         yield Clue("repeated targets", group_codes(codes, len(y)), 2)
@@ -243,8 +268,10 @@ def _are_copied(values: Floats, codes: Ints, cloud: Cloud) -> bool:
     Rounded values fill the steps of their scale, and rows with equal ones are hardly more alike
     than rows one step apart. Copies leave most steps empty, and their rows are more alike.
     """
-    if len(values) < _MANY_CELLS or len(values) > _MOST_DISTINCT * len(codes):
+    if len(values) > _MOST_DISTINCT * len(codes):
         return False
+    if len(values) < MANY_CELLS:
+        return _are_readings(values) and cloud.share_beside_own(codes) >= _ALIKE
     steps = np.diff(values)
     if np.median(steps) < 1.5 * steps.min():  # most neighbouring values are one step apart
         return False
@@ -260,57 +287,4 @@ def _is_revisited(codes: Ints, repeats: Ints, season: Ints) -> bool:
     samples = np.unique(np.column_stack([codes, season, repeats]), axis=0)
     recurring = np.bincount(visits[:, 0]) > 1
     one_each = len(visits) == len(samples)
-    return one_each and _count(codes) >= _MANY_CELLS and recurring.sum() >= _count(codes) / 5
-
-
-def _places(spectra: Spectra) -> Iterator[Clue]:
-    """Rows at one place, in plain clusters, or with windows that touch."""
-    pairs = coordinate_columns(spectra.fields)
-    if not pairs:
-        return
-    yield Clue("their coordinates", codes_of(spectra, list(pairs[0])))
-    try:
-        xy = np.column_stack([spectra.numbers(name) for name in pairs[0]])
-    except InputError:  # such as degrees, minutes and seconds
-        return
-    placed = np.flatnonzero(np.isfinite(xy).all(axis=1))
-    if len(placed) < FEWEST_IDS:
-        return
-    metres = _in_metres(xy[placed], cells.key(pairs[0][0]))
-
-    def clue(codes: Ints) -> Clue:
-        every = np.full(len(xy), np.nan)
-        every[placed] = codes
-        return Clue("their places", group_codes(every, len(xy)))
-
-    side = _window_side(spectra)
-    if side:
-        yield clue(_touching(metres, side))
-    yield from map(clue, filter(_is_fine, Cloud(metres).clusters()))
-
-
-def _touching(metres: Floats, side: float) -> Ints:
-    """Where windows chain across much of the table, as on a transect, the chain is cut up."""
-    pairs = KDTree(metres).query_pairs(side, p=np.inf, output_type="ndarray")
-    codes = linked(pairs[:, 0], pairs[:, 1], len(metres))
-    if _count(codes) >= FEWEST_IDS:
-        return codes
-    blocks = np.floor((metres - metres.min(axis=0)) / (_BLOCK_WINDOWS * side))
-    return group_codes(np.unique(blocks, axis=0, return_inverse=True)[1], len(metres))
-
-
-def _in_metres(xy: Floats, x_name: str) -> Floats:
-    on_globe = (np.abs(xy) <= [180, 90]).all()
-    if on_globe and ("lon" in x_name or np.ptp(xy, axis=0).max() < 1):
-        return xy * _METRES_PER_DEGREE * [np.cos(np.radians(xy[:, 1].mean())), 1]
-    return xy
-
-
-def _window_side(spectra: Spectra) -> float:
-    """In metres, if `extract` took windows around points. Only polygons state a buffer."""
-    fields = spectra.fields
-    if "area" not in fields or "pixels" not in fields or fields["area"].dtype.kind not in "if":
-        return 0.0
-    if "buffer" in fields and fields["buffer"].notna().any():
-        return 0.0
-    return float(np.sqrt(np.nan_to_num(fields["area"].median())))
+    return one_each and count_of(codes) >= MANY_CELLS and recurring.sum() >= count_of(codes) / 5

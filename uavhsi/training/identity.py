@@ -1,6 +1,8 @@
 """The columns that label a table's rows, and the one that identifies them."""
 
 import re
+from collections.abc import Iterator
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,10 @@ FEWEST_IDS = 5
 _SAMPLE_ID = re.compile(
     r"(?=.)(?:sample|plot|tree|point|crown|plant|tag)?(?:id|no|nr|number|code|name|label)?"
 )
+#: The number or letter at the end of a name such as ``P12_3`` or ``12b.asd``.
+_LAST_PART = r"(?:\d+|[^\W\d_]+)(?:\.[a-z]\w*)?$"
+#: So many of the first labels are tried in pairs. A field book's design comes before its notes.
+_MOST_PAIRED = 10
 #: What `extract` says of each row, which labels nothing.
 _BOOKKEEPING = {FLIGHT, DATE, SENSOR, AREA, BUFFER, LEFT_OUT, "status", "pixels", "readings"}
 _BOOKKEEPING |= {"canopy_fraction", "geometry"}
@@ -55,6 +61,16 @@ def label_columns(spectra: Spectra, target: str = "") -> list[str]:
         if name != target and name not in _BOOKKEEPING
         if column.notna().any() and holds_labels(column)
     ]
+
+
+def compound_labels(spectra: Spectra, target: str) -> Iterator[tuple[str, Ints]]:
+    """The start of each label, and each pair of labels such as range and row, with their codes."""
+    names = label_columns(spectra, target)
+    for name in names:
+        stems = cells.labels(spectra.fields[name]).str.replace(_LAST_PART, "", regex=True)
+        yield f"the start of {name}", group_codes(stems, len(stems))
+    for first, second in combinations(names[:_MOST_PAIRED], 2):
+        yield f"{first} and {second}", codes_of(spectra, [first, second])
 
 
 def id_column(spectra: Spectra, target: str = "") -> str | None:
