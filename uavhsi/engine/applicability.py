@@ -5,7 +5,7 @@ distance does not depend on the recipe, and the noise of single bands hardly mov
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +43,7 @@ class Applicability(NamedTuple):
 
     #: From the sensor's bands to the space in which distances are measured.
     placing: Program
-    #: (samples, broad bands): the training samples in that space.
+    #: (samples, broad bands): the training samples in that space, its own season's first.
     points: Floats
     #: Each one's measured value and held-out error (predicted less measured); NaN if not known.
     observed: Floats
@@ -82,6 +82,8 @@ class TrainingDomain:
     season_error: Floats | None = None
     #: (spectra, broad bands): others of the season, which show its spread where samples are few.
     unmeasured: Floats | None = None
+    #: (samples, broad bands): those of the earlier seasons that a season's model has learned from.
+    earlier: Floats | None = None
 
     def check(self, bands: int, seasons: int) -> None:
         samples, broad = require_array(self.spectra, "f8", None, None).shape
@@ -100,8 +102,9 @@ class TrainingDomain:
             require_array(self.row, "i4", samples)
         if self.season_error is not None:
             require_array(self.season_error, "f8", samples)
-        if self.unmeasured is not None:
-            require(len(require_array(self.unmeasured, "f8", None, broad)), "an array is empty")
+        for others in (self.unmeasured, self.earlier):
+            if others is not None:
+                require(len(require_array(others, "f8", None, broad)), "an array is empty")
 
     def applicability(self, wavelengths: Floats, available: Floats) -> Applicability | None:
         """On the broad bands that a sensor covers, if it covers any."""
@@ -118,16 +121,22 @@ class TrainingDomain:
         ]
         points = self.spectra[:, kept] * gain
         usual = float(np.quantile(_distances_across(points, self.fold), 0.95))
-        nearest = NearestDistance(points[_compared(points)])
         if self.unmeasured is not None:
-            others = nearest((self.unmeasured[:, kept] * gain).T)
+            others = NearestDistance(points)((self.unmeasured[:, kept] * gain).T)
             usual = max(usual, float(np.quantile(others, _SURELY_CROP)))
+        if self.earlier is not None:
+            points = np.vstack([points, self.earlier[:, kept] * gain])
+        observed, error = np.full((2, len(points)), np.nan)
+        if self.observed is not None:
+            observed[: len(self.error)] = self.observed
+        if self.error.any():
+            error[: len(self.error)] = self.error
         return Applicability(
             fold(steps, len(available)),
             points,
-            np.full(len(points), np.nan) if self.observed is None else self.observed,
-            self.error if self.error.any() else np.full(len(points), np.nan),
-            nearest,
+            observed,
+            error,
+            NearestDistance(points[_compared(points)]),
             max(_MARGIN * usual, _LEAST_LIMIT),
         )
 
@@ -143,17 +152,18 @@ class TrainingDomain:
 
     def as_limit(self, broad_band: Ints) -> "TrainingDomain":
         """For another model, of whose errors and target it knows nothing."""
-        errors = np.zeros(len(self.error))
-        return TrainingDomain(
-            broad_band, self.spectra, self.fold, errors, self.pixels, unmeasured=self.unmeasured
-        )
+        unknown = dict.fromkeys(["observed", "group", "season", "row", "season_error"])
+        return replace(self, broad_band=broad_band, error=np.zeros(len(self.error)), **unknown)
 
     def half_width(self, points: Floats, season: int | None) -> HalfWidth | None:
         """In one of the training seasons, or else in a new one."""
+        points, earlier = np.split(points, [len(self.error)])
         if self.observed is None or self.group is None or self.season is None:
             return intervals.by_distance(self.error, _distances_across(points, self.fold))
         if season is not None:
             distance = _distances_across(points, self.fold)
+            if len(earlier):
+                distance = np.minimum(distance, NearestDistance(earlier)(points.T)[0])
             held = HeldOut(self.observed, self.error, distance, self.group, self.season)
             return intervals.within_season(held, season)
         if self.season_error is None or len(np.unique(self.season)) < intervals.FEWEST_SEASONS:
@@ -191,6 +201,16 @@ def shared_area(
     points = placing(np.vstack([domain.traced(wavelengths, available) for domain, _ in parts]))
     unknown = np.full(len(points), np.nan)
     return Applicability(placing, points, unknown, unknown, nearest, 1.0)
+
+
+def with_later_date(
+    distance: Floats, limit: float, later: Program | None, spectra: Floats
+) -> Floats:
+    """Where the later date lies beyond its own limit, the distance lies as far beyond `limit`."""
+    if later is None:
+        return distance
+    dissimilarity = later(spectra)[:, 0]
+    return np.where(dissimilarity > 1, np.maximum(distance, dissimilarity * limit), distance)
 
 
 def broad_bands(wavelengths: Floats, used: Ints) -> Ints:

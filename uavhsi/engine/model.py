@@ -11,6 +11,7 @@ import numpy as np
 from uavhsi import __version__
 from uavhsi.arrays import Floats, PathLike
 from uavhsi.engine import intervals, seasons
+from uavhsi.engine.affine import Affine
 from uavhsi.engine.applicability import Applicability, TrainingDomain, shared_area
 from uavhsi.engine.filters import covered
 from uavhsi.engine.kept_samples import KeptSamples
@@ -33,6 +34,7 @@ BASES = ("", "leaf", "ground")
 
 #: Nanometres within which two cameras' band centres are the same: tables may round them.
 _SAME_CAMERA = 0.51
+_LIMITS = ("inherited", "later_domains")
 _NOT_STORED = ("path", "fitted_steps")
 
 
@@ -99,6 +101,8 @@ class Model:
     domain: TrainingDomain | None = None
     #: Without one of its own, those of the models that it was made from. They only limit it.
     inherited: tuple[TrainingDomain, ...] = ()
+    #: What the spectra of the later date must lie within, if it takes two.
+    later_domains: tuple[TrainingDomain, ...] = ()
     #: What a later season, or another camera, can learn from.
     kept_samples: KeptSamples | None = None
     seasons: tuple[Season, ...] = ()
@@ -137,6 +141,8 @@ class Model:
             self.kept_samples.check(len(self.wavelengths))
         for domain in self.inherited:
             domain.check(len(self.wavelengths), len(domain.spectra))
+        for domain in self.later_domains:
+            domain.check(len(self.plan.inputs[1].wavelengths), len(domain.spectra))
 
     @property
     def target(self) -> str:
@@ -246,11 +252,29 @@ class Model:
             Match(own.wavelengths, source.wavelengths, source.name, own.fwhm, source.fwhm)
             for own, source in zip(self.plan.inputs, sources)
         ]
-        return bind(self.plan.steps if steps is None else steps, self.label, *matches)
+        try:
+            return bind(self.plan.steps if steps is None else steps, self.label, *matches)
+        except WavelengthError as error:
+            if self.kept_samples is None:
+                raise
+            raise WavelengthError(
+                f"{error} For another camera, `uavhsi carry` fits this model to its bands."
+            ) from error
 
     def applicability(self, available: Floats) -> Applicability | None:
         """Its area of applicability for a sensor with these band centres, if it has one."""
         return shared_area(self.domains, self.wavelengths, available)
+
+    def later_dissimilarity(self, *sources: Source) -> Program | None:
+        """From the bands of both dates to the later one's distance, which is 1 at its limit."""
+        if not self.later_domains:
+            return None
+        first, later = sources[:2]
+        area = shared_area(self.later_domains, self.plan.inputs[1].wavelengths, later.wavelengths)
+        if area is None:
+            return None
+        bands = area.distance.bands + len(first.wavelengths)
+        return Program(bands, (*area.distance.steps, Affine.of([[1 / area.limit]])))
 
     def reliability(
         self,
@@ -329,7 +353,8 @@ class Model:
         content["plan"] = stored_plan(self.plan)
         content["domain"] = self.domain and vars(self.domain)
         content["kept_samples"] = self.kept_samples and vars(self.kept_samples)
-        content["inherited"] = [vars(domain) for domain in self.inherited]
+        for name in _LIMITS:
+            content[name] = [vars(domain) for domain in content[name]]
         content["seasons"] = [vars(season) for season in self.seasons]
         write_archive(path, "model", FORMAT_VERSION, content)
         return path
@@ -382,7 +407,8 @@ def load_model(model: Model | PathLike) -> Model:
         content["features"] = tuple(content["features"])
         content["domain"] = content["domain"] and TrainingDomain(**content["domain"])
         content["kept_samples"] = content["kept_samples"] and KeptSamples(**content["kept_samples"])
-        content["inherited"] = tuple(TrainingDomain(**part) for part in content["inherited"])
+        for name in _LIMITS:
+            content[name] = tuple(TrainingDomain(**part) for part in content.get(name, ()))
         content["seasons"] = tuple(Season.restored(**season) for season in content["seasons"])
         return Model(path=Path(model), fitted_steps=(), **content)
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
@@ -394,7 +420,6 @@ def load_model(model: Model | PathLike) -> Model:
 def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
     """Version 1 knew no seasons, and said only in words that its samples were simulated."""
     content["domain"] = content.pop("experience")
-    content["inherited"] = []
     content["kept_samples"] = None
     content["seasons"] = []
     content["simulated"] = content["validation"].startswith(
@@ -405,7 +430,7 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
 
 def describe_model(model: Model) -> dict[str, Any]:
     """What the model file records, as plain values."""
-    hidden = ("plan", "domain", "inherited", "kept_samples", "head", *_NOT_STORED)
+    hidden = ("plan", "domain", "kept_samples", "head", *_LIMITS, *_NOT_STORED)
     return {
         "kind": "model",
         "target": model.target,

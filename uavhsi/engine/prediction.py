@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from uavhsi.arrays import Array, Bools, Floats, PathLike
+from uavhsi.engine.applicability import with_later_date
 from uavhsi.engine.metrics import score
 from uavhsi.engine.model import Model, load_model
 from uavhsi.engine.origins import origins
@@ -15,7 +16,7 @@ from uavhsi.errors import InputError
 from uavhsi.findings import notice
 from uavhsi.io.tables import cells
 from uavhsi.io.tables.reading import Table
-from uavhsi.io.tables.spectra_tables import MASK, Spectra, load_spectra
+from uavhsi.io.tables.spectra_tables import MASK, Spectra, load_spectra, paired
 
 #: A spectrum within this share of the limit from a training sample is that sample.
 _SAME_SAMPLE = 1e-4
@@ -67,6 +68,9 @@ def predict(model: Model | PathLike, table: Table, *, second: Table | None = Non
     distance = np.full(len(predicted), np.nan)
     if area is not None:
         distance = np.where(np.isnan(predicted), np.nan, area.distance(values)[:, 0])
+    if area is not None and second is not None:
+        later = model.later_dissimilarity(spectra, paired(spectra, load_spectra(second)))
+        distance = with_later_date(distance, area.limit, later, values)
     half, status = _by_season(model, spectra, predicted, distance)
     status[np.isnan(predicted)] = "no prediction"
     if area is not None:

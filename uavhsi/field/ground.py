@@ -48,5 +48,4 @@ def apply(transform: Affine, points: Floats) -> Floats:
 
 def pixel_metres(grid: Grid) -> float:
     """The side of a square with the ground area of one pixel."""
-    east, north = grid.metres_per_unit()
-    return float(np.sqrt(abs(grid.transform.determinant) * east * north))
+    return float(np.sqrt(grid.pixel_area))

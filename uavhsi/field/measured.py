@@ -3,17 +3,18 @@
 import numpy as np
 import pandas as pd
 import shapely
+from scipy.spatial import KDTree
 
 from uavhsi.arrays import Bools, Floats, Ints
 from uavhsi.cube.flight import Flight
 from uavhsi.engine.model import Model
-from uavhsi.engine.seasons import label_key
+from uavhsi.engine.origins import origins
+from uavhsi.engine.seasons import is_same_flight, label_key
 from uavhsi.errors import InputError
-from uavhsi.io.rasters.provenance import same_flight
 from uavhsi.io.tables import cells
 from uavhsi.io.tables.coordinates import coordinate_columns
 from uavhsi.io.tables.places import Places, read_places
-from uavhsi.io.tables.spectra_tables import FLIGHT, Spectra
+from uavhsi.io.tables.spectra_tables import Spectra
 
 #: A row within this distance of a training sample is that sample, rounded in a file.
 _SAME_SPECTRUM = 1e-3
@@ -41,13 +42,12 @@ def measured_in_plots(
 
 def _of_flight(samples: Spectra, flight: Flight, date: str | None) -> Bools:
     """Rows that were extracted from the flight, and others, such as scans, of its date."""
-    blank = pd.Series(index=samples.fields.index, dtype="string")
-    fingerprints = samples.fields.get(FLIGHT, blank).astype("string").fillna("")
-    dates = samples.fields.get("date", blank).astype("string").fillna("").map(label_key)
-    of_date = (dates == label_key(date or "")).to_numpy(bool)
+    stated = origins(samples)
+    of_date = stated["date"].map(label_key) == label_key(date or "")
     if not date:  # an undated row of another flight is not of this one
-        of_date = of_date & (fingerprints == "").to_numpy(bool)
-    return of_date | np.array([same_flight(own, flight.fingerprint) for own in fingerprints], bool)
+        of_date &= stated["flight"] == ""
+    of_flight = [is_same_flight(own, flight.fingerprint) for own in stated["flight"]]
+    return of_date.to_numpy(bool) | np.array(of_flight, bool)
 
 
 def _plot_of(samples: Spectra, plots: Places, flight: Flight, crs: object) -> Ints:
@@ -75,8 +75,6 @@ def _shifts(model: Model, samples: Spectra, observed: Floats) -> Floats:
     area = model.applicability(samples.wavelengths)
     if area is None or not model.validated or len(model.plan.inputs) > 1 or not len(observed):
         return np.full(len(observed), np.nan)
-    from scipy.spatial import KDTree
-
     broad = area.placing(samples.values)
     whole = np.isfinite(broad).all(axis=1)
     distance, nearest = KDTree(area.points).query(broad[whole])

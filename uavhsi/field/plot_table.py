@@ -132,6 +132,7 @@ def _reader(model: Model, flight: Flight, basis: Basis, mask: str | None) -> Plo
         flight.mask(model.mask if mask is None else mask),
         program,
         area,
+        model.later_dissimilarity(*flight.dates),
         basis,
         None if area is None else crop_weights(model, area, flight.wavelengths, basis),
         sample_pixels(model, flight.grid),

@@ -1,7 +1,7 @@
 """A model's value for each plot, from pieces of the size that the model was trained on."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,26 +11,29 @@ from uavhsi.cube.coverage import Runs
 from uavhsi.cube.flight import Flight
 from uavhsi.cube.pixels import State
 from uavhsi.engine.affine import Affine
-from uavhsi.engine.applicability import Applicability
-from uavhsi.engine.jit import kernel
+from uavhsi.engine.applicability import Applicability, with_later_date
 from uavhsi.engine.operation import run
 from uavhsi.engine.plan import Program, fold
+from uavhsi.field.pieces import pieces, thinned
 from uavhsi.mapping.canopy import Basis, is_green
+from uavhsi.mapping.sample_size import window_side
 from uavhsi.parallel import in_parallel
 
 #: A plot of up to so many samples is one piece. Plots and crowns differ that much among themselves.
 _ONE_PIECE = 4
-#: Of a larger plot, evenly spread rows with about so many pieces, or pixels, are read.
-_MOST_PIECES = 1_024
-_MOST_PIXELS = 2**15
+#: Of a very large plot, only about so many pieces, or pixels, are read.
+_MOST_PIECES = 2_048
+_MOST_PIXELS = 2**16
+#: They are read in squares. Wider ones than this would be too few, so small ones are pooled.
+_WIDEST_SQUARE = 16
 _BATCH_VALUES = 2**23
 #: Of a sample's side: the narrowest bare patch that is a gap, and not a thin crop.
 _GAP_WIDTH = 0.2
 #: A plot with this much more of such gaps than the usual one is unlike the samples.
 _UNUSUAL_GAP = 0.2
 _FEWEST_USUAL_PLOTS = 5
-#: Multiples of this spread evenly, and fall in step with no crop's rows.
-_GOLDEN = 0.618034
+#: A piece is judged by its crop alone if that brings it this much nearer the samples.
+_NEARER = 0.5
 
 
 class PlotValues(NamedTuple):
@@ -63,6 +66,8 @@ class PlotReader:
     #: The model, bound to the flight.
     program: Program
     area: Applicability | None
+    #: The model's `later_dissimilarity`.
+    later: Program | None
     basis: Basis
     #: Those of `crop_weights`, and the pixels in one training sample.
     weights: Floats | None
@@ -74,29 +79,31 @@ class PlotReader:
         return round(self.sample**0.5)
 
     @property
+    def square(self) -> int:
+        """The side of a square that stands for a sample."""
+        return window_side(self.sample)
+
+    @property
     def limit(self) -> float:
         return np.inf if self.area is None else self.area.limit
 
-    @property
+    @cached_property
     def bands(self) -> Ints:
-        if self.area is None:
-            return self.program.bands
-        return np.union1d(self.program.bands, self.area.placing.bands)
+        programs = [self.program, self.area and self.area.placing, self.later]
+        return np.unique(np.concatenate([own.bands for own in programs if own is not None]))
 
     def values(self, runs: Runs, plots: int) -> PlotValues:
-        pieces = runs.sizes(plots) / self.sample
-        whole = pieces <= _ONE_PIECE
-        most = np.where(whole, _MOST_PIXELS, min(_MOST_PIXELS, _MOST_PIECES * self.sample))
-        stripe = np.where(whole, 1, self.side)[runs.owner]
-        read = most / np.maximum(runs.sizes(plots), 1)
-        first_row = np.full(plots, self.flight.grid.height)
-        np.minimum.at(first_row, runs.owner, runs.row)
-        kept = (runs.row - first_row[runs.owner]) // stripe * _GOLDEN % 1 < read[runs.owner]
+        sizes = runs.sizes(plots)
+        whole = sizes <= _ONE_PIECE * self.sample
+        shares = min(_MOST_PIXELS, _MOST_PIECES * self.sample) / np.maximum(sizes, 1)
+        runs = thinned(runs, shares, min(self.square, _WIDEST_SQUARE))
+        in_squares = ~whole & (shares < 1) & (self.square <= _WIDEST_SQUARE)
 
         found = PlotValues.blank(plots)
         halves = np.zeros((2, plots, len(self.bands)), np.float32)
-        batches = runs.take(kept).batches(_BATCH_VALUES // len(self.bands))
-        for owners, part, means in in_parallel(partial(self._batch, whole), batches, "Plots"):
+        batches = runs.batches(_BATCH_VALUES // len(self.bands))
+        work = partial(self._batch, whole, in_squares)
+        for owners, part, means in in_parallel(work, batches, "Plots"):
             halves[:, owners] = means
             for column, values in zip(found, part):
                 column[owners] = values
@@ -104,7 +111,9 @@ class PlotReader:
             self._allow_for_gaps(found, whole, halves)
         return found
 
-    def _batch(self, whole: Bools, runs: Runs) -> tuple[Ints, PlotValues, Floats]:
+    def _batch(
+        self, whole: Bools, in_squares: Bools, runs: Runs
+    ) -> tuple[Ints, PlotValues, Floats]:
         """The plots, their values, and the mean spectra of their bare and their green pixels."""
         owners, local = np.unique(runs.owner, return_inverse=True)
         owner, rows, cols = runs._replace(owner=local.astype(np.int32)).pixels()
@@ -116,17 +125,15 @@ class PlotReader:
         green = good & self._green(bands)
         stand = good & self._beside(green, owner, rows, cols)
 
-        piece, plot_of = self._pieces(owner, rows, cols, good, whole[owners])
+        piece = np.full(len(owner), -1)
+        piece[good], plot_of = self._pieces(
+            owner[good], rows[good], cols[good], whole[owners], in_squares[owners]
+        )
         sums = _sums(bands, np.where(good, 2 * piece + green, -1), 2 * len(plot_of))
         sums = sums.reshape(len(bands), -1, 2)
         sizes = np.bincount(piece[good], minlength=len(plot_of))
         greens = np.bincount(piece[green], minlength=len(plot_of))
-        value, distance, leafy = self._judged((sums.sum(axis=2) / sizes).T)
-        # A piece on the edge of a gap is like no sample, though its crop may be.
-        edge = ~whole[owners][plot_of] & (greens > 0) & (greens < sizes) & (distance > self.limit)
-        value[edge], distance[edge], leafy[edge] = self._judged((sums[:, edge, 1] / greens[edge]).T)
-        if self.basis == "ground":
-            value[edge] *= greens[edge] / sizes[edge]
+        value, distance, leafy = self._judged_pieces(sums, sizes, greens, ~whole[owners][plot_of])
 
         def total(weights: Floats) -> Floats:
             return np.bincount(plot_of, weights, plots)
@@ -172,21 +179,36 @@ class PlotReader:
         return np.isin(squares, squares[green])
 
     def _pieces(
-        self, owner: Ints, rows: Ints, cols: Ints, good: Bools, whole: Bools
+        self, owner: Ints, rows: Ints, cols: Ints, whole: Bools, in_squares: Bools
     ) -> tuple[Ints, Ints]:
-        """The piece of each good pixel, and the plot of each piece. Pieces are nearly square."""
-        sizes = np.bincount(owner[good], minlength=len(whole))
-        counts = np.where(whole, 1, np.maximum(np.round(sizes / self.sample), 1)).astype(int)
-        counts[sizes == 0] = 0
-        stripes = rows // self.side
-        # Every other stripe runs backwards, so that a piece at a stripe's end stays together.
-        order = np.lexsort((rows, np.where(stripes % 2, -cols, cols), stripes, owner))
-        order = order[good[order]]
-        plot = owner[order]
-        rank = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[plot]
-        piece = np.zeros(len(owner), np.int64)
-        piece[order] = (np.cumsum(counts) - counts)[plot] + rank * counts[plot] // sizes[plot]
-        return piece, np.repeat(np.arange(len(whole)), counts)
+        """The piece of each pixel, and the plot of each piece.
+
+        In the plots that are `in_squares`, no piece spans two of the squares that were read.
+        """
+        squares = (in_squares[owner] * (side // self.square) for side in (rows, cols))
+        places = np.ravel_multi_index((owner, *squares), (len(whole), *self.flight.grid.shape))
+        _, first, part = np.unique(places, return_index=True, return_inverse=True)
+        plot = owner[first]
+        counts = np.maximum(np.round(np.bincount(part) / self.sample), 1).astype(int)
+        counts[whole[plot]] = 1
+        return pieces(part, rows, cols, counts, self.side), np.repeat(plot, counts)
+
+    def _judged_pieces(
+        self, sums: Floats, sizes: Ints, greens: Ints, is_part: Bools
+    ) -> tuple[Floats, Floats, Bools]:
+        """`sums` are (bands, pieces, 2): those of each piece's bare and of its green pixels."""
+        value, distance, leafy = self._judged((sums.sum(axis=2) / sizes).T)
+        # A piece on the edge of a gap is like no sample, though its crop may be.
+        mixed = np.flatnonzero(is_part & (greens > 0) & (greens < sizes))
+        crop_value, crop_distance, _ = self._judged((sums[:, mixed, 1] / greens[mixed]).T)
+        if self.basis == "ground":
+            crop_value *= greens[mixed] / sizes[mixed]
+        on_edge = (distance[mixed] > self.limit) | (crop_distance < _NEARER * distance[mixed])
+        edge = mixed[on_edge]
+        value[edge] = crop_value[on_edge]
+        distance[edge] = crop_distance[on_edge]
+        leafy[edge] = True
+        return value, distance, leafy
 
     def _judged(self, means: Floats) -> tuple[Floats, Floats, Bools]:
         """The value of each mean spectrum, its distance, and whether it holds leaves."""
@@ -198,7 +220,8 @@ class PlotReader:
         if self.area is None:
             return value, np.zeros(len(value)), np.ones(len(value), bool)
         broad = self.area.placing(spectra).T
-        return value, self.area.nearest(broad)[0], is_green(broad, self.weights)
+        distance = with_later_date(self.area.nearest(broad)[0], self.limit, self.later, spectra)
+        return value, distance, is_green(broad, self.weights)
 
     def _main_strips(self, owner: Ints, strip: Ints, plots: int) -> Ints:
         strips = len(self.flight.strip_names) + 1
@@ -232,13 +255,7 @@ def _ratio(part: Floats, whole: Floats) -> Floats:
     return np.divide(part, whole, out=np.full(len(part), np.nan), where=whole > 0)
 
 
-@kernel
-def _sums(values: Floats, owner: Ints, owners: int) -> Floats:
-    """From (bands, pixels) to (bands, owners). Pixels whose owner is -1 are skipped."""
-    sums = np.zeros((len(values), owners))
-    for band in range(len(values)):
-        line, totals = values[band], sums[band]
-        for p in range(len(owner)):
-            if owner[p] >= 0:
-                totals[owner[p]] += line[p]
-    return sums
+def _sums(bands: Floats, cell: Ints, cells: int) -> Floats:
+    """From (bands, pixels) to (bands, cells). Pixels whose cell is -1 are skipped."""
+    bins = cell + 1
+    return np.array([np.bincount(bins, band, cells + 1)[1:] for band in bands])

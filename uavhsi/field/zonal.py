@@ -16,7 +16,7 @@ from uavhsi.errors import InputError
 from uavhsi.field.extraction import report_statuses, share, statuses, trimmed
 from uavhsi.field.verdicts import NO_CROP_SHARE, with_remark, with_verdict
 from uavhsi.io.rasters.formats import open_raster
-from uavhsi.io.rasters.grid import Window
+from uavhsi.io.rasters.grid import Window, georeferencing_optional
 from uavhsi.io.rasters.raster import Raster
 from uavhsi.io.rasters.writers import GEOTIFF
 from uavhsi.io.rasters.xarrays import array_raster, is_array
@@ -157,7 +157,7 @@ def _tags(raster: Raster) -> dict[str, str]:
     paths = [path for path in raster.files if path.suffix.lower() in GEOTIFF]
     if not paths:
         return {}
-    with rasterio.open(paths[0]) as dataset:
+    with georeferencing_optional(), rasterio.open(paths[0]) as dataset:
         units = {f"unit{tag_suffix(band)}": unit or "" for band, unit in enumerate(dataset.units)}
         return dataset.tags() | units
 

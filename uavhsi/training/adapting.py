@@ -47,6 +47,11 @@ _POOLED_SHARE = 1 / 3
 _POOLED_PRIOR = 30
 #: Beyond this many times the process's squared error, that share falls away.
 _POOLED_TOLERANCE = 2
+#: A model whose held-out squared error is above this share of that of the samples' plain mean is
+#: drawn towards that mean, so quickly, but keeps at least so much of its spread.
+_USEFUL_ERROR = 0.9
+_SHRINKING = 2.0
+_LEAST_SPREAD = 0.3
 
 
 def season_models(training: Training, table: Table | Spectra) -> dict[str, Model]:
@@ -93,12 +98,14 @@ def season_model(training: Training, spectra: Spectra, number: int) -> Model:
     fold = _folds(samples, folds_of(training.splits)[own])
     assert pooled.domain is not None
     trusted = np.flatnonzero(pooled.domain.broad_band >= 0)
-    fit = fit_season(_evidence(samples, unmeasured, _others(old, samples), trusted), fold)
+    others = _others(old, samples)
+    fit = fit_season(_evidence(samples, unmeasured, others, trusted), fold)
     theirs = np.where(np.isnan(training.held_out[own]), fit.held_out, training.held_out[own])
     share = _pooled_share(fit.held_out, theirs, samples)
     steps = _summed(fit, trusted, len(pooled.wavelengths), 1 - share, pooled.plan.steps, share)
     fit = fit._replace(held_out=(1 - share) * fit.held_out + share * theirs)
-    model = _finished(pooled, samples, steps, fit, fold, trusted, unmeasured)
+    model = _finished(pooled, samples, steps, fit, fold, trusted)
+    model = _with_wider_limits(model, unmeasured, others)
     return replace(
         model,
         training=model.training | {"groups": pooled.training["groups"]},
@@ -188,7 +195,8 @@ def _updated(model: Model, kept: KeptSamples | None, samples: Samples, unmeasure
     fold = _folds(samples, folds_of(samples.rows.folds(_FOLDS, model.seed)))
     fit = fit_season(evidence, fold, expected)
     steps = _summed(fit, every, len(every), 1.0, earlier, fit.model_weight)
-    updated = _finished(model, samples, steps, fit, fold, every, unmeasured)
+    updated = _finished(model, samples, steps, fit, fold, every)
+    updated = _with_wider_limits(updated, unmeasured, old)
     groups = updated.training["groups"]
     if model.validated and (old is not None or expected is not None):
         groups += model.training["groups"]
@@ -309,6 +317,12 @@ def _pooled_share(own: Floats, pooled: Floats, samples: Samples) -> float:
     return float(share * min(1, _POOLED_TOLERANCE * errors[0] / (errors[1] or 1.0)) ** 2)
 
 
+def _spread_kept(y: Floats, held_out: Floats, means: Floats) -> float:
+    """Where spectra tell little, the samples' mean is the better guess. `means` are held out."""
+    error = np.sum((held_out - y) ** 2) / (np.sum((means - y) ** 2) or 1.0)
+    return float(np.clip(1 - _SHRINKING * (error - _USEFUL_ERROR), _LEAST_SPREAD, 1))
+
+
 def _summed(fit: Fit, bands: Ints, inputs: int, share: float, other: Steps, weight: float) -> Steps:
     """`share` of the season's process, which reads `bands`, plus `weight` of another model."""
     branches = [(Affine.take(bands, inputs), *branch) for branch in fit.branches]
@@ -325,23 +339,21 @@ def _unit(earlier: Model, samples: Samples) -> str:
 
 
 def _finished(
-    earlier: Model,
-    samples: Samples,
-    steps: Steps,
-    fit: Fit,
-    fold: Ints,
-    trusted: Ints,
-    unmeasured: Floats,
+    earlier: Model, samples: Samples, steps: Steps, fit: Fit, fold: Ints, trusted: Ints
 ) -> Model:
     """With the new samples' scores, and what the earlier data added."""
-    unit = _unit(earlier, samples)
-    model = validated(
-        samples, steps, earlier.recipe, earlier.seed, unit, splits_of(fold), fit.held_out, trusted
-    )
-    assert model.domain is not None
-    broad = unmeasured @ averaging(model.domain.broad_band).T
     y = samples.rows.y
     means = np.array([y[fold != number].mean() for number in fold])
+    spread = _spread_kept(y, fit.held_out, means)
+    steps = (*steps, Affine.of([[spread]], (1 - spread) * y.mean()))
+    held_out = np.empty(len(y))
+    for others, own in splits_of(fold):
+        spread = _spread_kept(y[others], fit.held_out[others], means[others])
+        held_out[own] = means[own] + spread * (fit.held_out[own] - means[own])
+    unit = _unit(earlier, samples)
+    model = validated(
+        samples, steps, earlier.recipe, earlier.seed, unit, splits_of(fold), held_out, trusted
+    )
     alone = min(score(y, fit.alone)["rmse"], score(y, means)["rmse"])
     name = samples.seasons.known[0].name or "the new season"
     notice(
@@ -360,9 +372,20 @@ def _finished(
         selected=samples.spectra.wavelengths[trusted],
         validation=f"{model.validation}, of the samples of {name}",
         training=model.training | facts,
-        domain=replace(model.domain, unmeasured=broad if len(broad) else None),
         basis=earlier.basis,
     )
+
+
+def _with_wider_limits(model: Model, unmeasured: Floats, old: KeptSamples | None) -> Model:
+    """A few samples show less of the crop's range than the other spectra and earlier seasons do."""
+    domain = model.domain
+    assert domain is not None
+    to_broad = averaging(domain.broad_band).T
+    if len(unmeasured):
+        domain = replace(domain, unmeasured=unmeasured @ to_broad)
+    if old is not None:
+        domain = replace(domain, earlier=old.spectra.astype(float) @ to_broad)
+    return replace(model, domain=domain)
 
 
 def _with_new(old: KeptSamples | None, samples: Samples) -> KeptSamples:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from uavhsi.arrays import Floats
 from uavhsi.engine.affine import Affine
 from uavhsi.engine.applicability import TrainingDomain
 from uavhsi.engine.expressions import MAX_LENGTH, Formulas
@@ -111,8 +110,8 @@ def combine(
 ) -> Model:
     """Make one model from several by a formula, such as ``mass * concentration``.
 
-    It has no scores or intervals of its own. It applies only where all its parts of the first
-    date do, and has samples only of the seasons that they all have.
+    It has no scores or intervals of its own. It applies only where all its parts do, and has
+    samples only of the seasons that all its parts of the first date have.
 
     Parameters
     ----------
@@ -173,7 +172,8 @@ def combine(
         validation="not validated as a whole: only its parts were",
         training={"minimum": 0.0} if is_positive else {},
         mask=masks[0] if len(masks) == 1 else " and ".join(f"({mask})" for mask in masks),
-        inherited=_limits(first, inputs[0].wavelengths),
+        inherited=_limits(models, first_dates, inputs, 0),
+        later_domains=_limits(models, first_dates, inputs, 1),
         seasons=_shared_seasons(first),
         season_column=first[0].season_column,
         sample_area=max(model.sample_area for model in models.values()),
@@ -207,13 +207,23 @@ def _shared_inputs(
     return tuple(inputs)
 
 
-def _limits(models: list[Model], wavelengths: Floats) -> tuple[TrainingDomain, ...]:
-    """The models' training domains, on the bands that they have between them."""
+def _limits(
+    models: Mapping[str, Model],
+    first_dates: Mapping[str, int],
+    inputs: tuple[Input, ...],
+    date: int,
+) -> tuple[TrainingDomain, ...]:
+    """The models' training domains of one date, on the bands that they have between them."""
     found = []
-    for model in models:
-        for domain in model.domains:
+    for name, model in models.items():
+        own = date - first_dates[name]
+        if not 0 <= own < len(model.plan.inputs):
+            continue
+        wavelengths = inputs[date].wavelengths
+        columns = np.searchsorted(wavelengths, model.plan.inputs[own].wavelengths)
+        for domain in model.later_domains if own else model.domains:
             broad_band = np.full(len(wavelengths), -1, np.int32)
-            broad_band[np.searchsorted(wavelengths, model.wavelengths)] = domain.broad_band
+            broad_band[columns] = domain.broad_band
             found.append(domain.as_limit(broad_band))
     return tuple(found)
 

@@ -65,12 +65,16 @@ def label_columns(spectra: Spectra, target: str = "") -> list[str]:
 
 def compound_labels(spectra: Spectra, target: str) -> Iterator[tuple[str, Ints]]:
     """The start of each label, and each pair of labels such as range and row, with their codes."""
-    names = label_columns(spectra, target)
-    for name in names:
-        stems = cells.labels(spectra.fields[name]).str.replace(_LAST_PART, "", regex=True)
-        yield f"the start of {name}", group_codes(stems, len(stems))
-    for first, second in combinations(names[:_MOST_PAIRED], 2):
-        yield f"{first} and {second}", codes_of(spectra, [first, second])
+    labels = {name: cells.labels(spectra.fields[name]) for name in label_columns(spectra, target)}
+    counts = {name: own.nunique() for name, own in labels.items()}
+    for name, own in labels.items():
+        stems = own.str.replace(_LAST_PART, "", regex=True)
+        if stems.nunique() < counts[name]:
+            yield f"the start of {name}", group_codes(stems, len(stems))
+    for first, second in combinations(list(labels)[:_MOST_PAIRED], 2):
+        codes = codes_of(spectra, [first, second])
+        if codes.max() >= max(counts[first], counts[second]):  # or else one of them says it all
+            yield f"{first} and {second}", codes
 
 
 def id_column(spectra: Spectra, target: str = "") -> str | None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from uavhsi.arrays import Floats, Ints
 from uavhsi.engine.applicability import TrainingDomain, averaging, broad_bands
+from uavhsi.engine.filters import covered
 from uavhsi.engine.kept_samples import KeptSamples
 from uavhsi.engine.metrics import score, within_r2
 from uavhsi.engine.model import Model
@@ -59,6 +60,7 @@ def validated(
         values=samples.values,
         mask=spectra.setting(MASK),
         domain=_domain(samples, splits, held_out, trusted),
+        later_domains=_later_domains(samples, splits, trusted),
         kept_samples=kept if len(samples.dates) == 1 else None,
         seasons=samples.seasons.known,
         season_column=samples.seasons.column,
@@ -130,6 +132,17 @@ def _domain(samples: Samples, splits: list[Split], held_out: Floats, used: Ints)
         season=samples.seasons.codes[known].astype(np.int32),
         row=(samples.positions[known] + 1).astype(np.int32),
     )
+
+
+def _later_domains(samples: Samples, splits: list[Split], used: Ints) -> tuple[TrainingDomain, ...]:
+    """The limits of the later date, within the range of the first date's `used` bands."""
+    if len(samples.dates) == 1:
+        return ()
+    first, later = samples.dates
+    shared = covered(first[used], later)
+    broad_band = broad_bands(later, np.flatnonzero(shared if shared.any() else ~shared))
+    spectra = samples.rows.x[:, len(first) :] @ averaging(broad_band).T
+    return (TrainingDomain(broad_band, spectra, folds_of(splits), np.zeros(len(samples))),)
 
 
 def _median(samples: Samples, name: str) -> float | None:
