@@ -1,6 +1,7 @@
 """Write reference.md from the commands, functions and steps themselves."""
 
 import inspect
+from collections import defaultdict
 from dataclasses import fields
 from pathlib import Path
 
@@ -9,8 +10,6 @@ from typer.main import get_command
 import uavhsi
 from uavhsi.cli.app import application
 from uavhsi.training.recipes import STEPS, step_class
-
-SHARED = ("What the file omits", "Calibration", "For GIS", "Computing")
 
 
 def _row(option: object) -> str:
@@ -24,7 +23,8 @@ def _row(option: object) -> str:
 
 
 def commands() -> list[str]:
-    lines, shared = ["## Commands"], {name: {} for name in SHARED}
+    lines = ["## Commands"]
+    shared = defaultdict(dict)
     for name, command in get_command(application()).commands.items():
         options = [p for p in command.params if p.param_type_name == "option"]
         arguments = [p.metavar or p.name.upper() for p in command.params if p not in options]
