@@ -75,6 +75,12 @@ def test_python_users_are_never_told_flags():
     assert not flagged
 
 
+def test_findings_are_collected_although_the_logger_is_silenced(caplog, trial):
+    with caplog.at_level("ERROR", "uavhsi"), uavhsi.collected_findings() as findings:
+        uavhsi.extract(trial / "flight.hdr", trial / "samples.csv")
+    assert "not_reflectance" in [finding.kind for finding in findings] and not caplog.text
+
+
 def test_advice_becomes_flags():
     said = "Give `scale=10000`, `panels=`, `overwrite=True`, `level=False` or `open_cube(crs=...)`."
     assert in_flags(said) == "Give --scale 10000, --panels, --overwrite, --no-level or --cube-crs."
