@@ -46,6 +46,11 @@ def test_a_few_high_scores_among_low_ones_are_no_slips():
     assert_allclose(joined["rust"], scores.mean(axis=1))
 
 
+def test_the_end_of_a_long_tail_is_no_slip():
+    weeds = np.r_[np.linspace(1, 2.5, 55), 3, 4, 6, 7, 40]
+    assert_array_equal(load_spectra(BANDS.assign(weeds=weeds)).numbers("weeds"), weeds)
+
+
 @pytest.mark.parametrize("scale", [1, 100])
 def test_a_code_in_a_band_is_missing(scale):
     table = BANDS * scale

@@ -32,7 +32,7 @@ _SD_PER_MAD = 1.4826
 #: A single value can be judged against so many others, if at most this share is like it.
 _ENOUGH = 12
 _RARE = 0.05
-#: A slip leaves a gap: it is so many times the largest of the other values.
+#: A slip is over so many times the largest other value, and that under so many times the median.
 _GAP = 3
 #: A reading that so many IDs have is a score or a count, and no slip.
 _RECURRING = 3
@@ -141,8 +141,10 @@ def _lone_slips(values: Floats) -> Bools:
     slipped = above > max(_SLIP, _DEVIATIONS * spread)
     if not 0 < slipped.sum() <= max(1, _RARE * known.sum()):
         return np.zeros(len(values), bool)
-    # The long tail of a skewed trait leaves no gap below its largest values.
-    return slipped & (values > _GAP * np.nanmax(values[~slipped]))
+    # A trait with a long tail has such values by nature, and others that lead up to them.
+    largest = np.nanmax(values[~slipped])
+    has_tail = largest > _GAP * np.nanmedian(values)
+    return slipped & (values > _GAP * largest) & ~has_tail
 
 
 def _slips_among_repeats(values: Floats, ids: pd.Series) -> Bools:
