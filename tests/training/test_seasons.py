@@ -117,6 +117,21 @@ def test_few_samples_still_vouch_for_their_season_but_not_for_soil(earlier):
     assert applicable[:95].mean() > 0.95 and not applicable[95:].any()
 
 
+def test_where_spectra_tell_nothing_the_model_keeps_near_the_samples_mean(earlier):
+    table, truth = year(2030, measured=10)
+    shuffled = table.assign(y=np.r_[truth[:10][::-1], np.full(30, np.nan)])
+    assert uavhsi.update_model(earlier, shuffled).predict(table).std() < 0.15 * truth.std()
+    assert uavhsi.update_model(earlier, table).predict(table).std() > 0.8 * truth.std()
+
+
+def test_what_is_like_the_earlier_samples_stays_applicable(earlier):
+    table, _ = year(2030, measured=10)
+    bands = uavhsi.bands_of(table).columns
+    table[bands] = 0.05 * table[bands] + 0.95 * table[bands].mean()
+    found = uavhsi.predict(uavhsi.update_model(earlier, table), year(2020)[0])
+    assert found["applicable"].all()
+
+
 def test_held_out_values_are_those_of_a_fit_without_the_sample():
     x, y = smooth_spectra(60, 12)
     x, y = x.to_numpy(), y + np.random.default_rng(0).normal(0, 1, 60)
