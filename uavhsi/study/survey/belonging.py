@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from uavhsi.io.tables.dates import as_day
+from uavhsi.io.tables.dates import as_day, month_in
 from uavhsi.io.tables.visits import MOST_DAYS_OFF
-from uavhsi.study.survey.flights import FoundFlight, month_in
+from uavhsi.study.survey.flights import FoundFlight
 from uavhsi.study.survey.folder import letters, words
 
 Flights = list[FoundFlight]

@@ -12,7 +12,7 @@ import numpy as np
 
 from uavhsi.cube.repeats import ground_points, shared_ground
 from uavhsi.io.outputs import file_name
-from uavhsi.io.tables.dates import as_month
+from uavhsi.io.tables.dates import month_in
 from uavhsi.study.survey.folder import letters, natural_order, words
 from uavhsi.study.survey.imagery import Cube
 
@@ -40,10 +40,6 @@ class FoundFlight:
     @property
     def month(self) -> int | None:
         return self.day.month if self.day else month_in(self.label)
-
-
-def month_in(text: object) -> int | None:
-    return next(filter(None, map(as_month, words(text))), None)
 
 
 def find_flights(cubes: Cubes) -> list[FoundFlight]:
