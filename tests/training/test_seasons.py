@@ -119,8 +119,11 @@ def test_few_samples_still_vouch_for_their_season_but_not_for_soil(earlier):
 
 def test_where_spectra_tell_nothing_the_model_keeps_near_the_samples_mean(earlier):
     table, truth = year(2030, measured=10)
-    shuffled = table.assign(y=np.r_[truth[:10][::-1], np.full(30, np.nan)])
-    assert uavhsi.update_model(earlier, shuffled).predict(table).std() < 0.15 * truth.std()
+    spreads = []
+    for seed in range(5):
+        shuffled = pd.Series(np.random.default_rng(seed).permutation(truth[:10]))
+        spreads.append(uavhsi.update_model(earlier, table.assign(y=shuffled)).predict(table).std())
+    assert np.median(spreads) < 0.1 * truth.std()
     assert uavhsi.update_model(earlier, table).predict(table).std() > 0.8 * truth.std()
 
 
