@@ -46,19 +46,26 @@ class Finding:
         return self.text
 
 
-#: Those of the `collected_findings` that are open. They fill even where the logger is silenced.
-_collections: dict[int, list[Finding]] = {}
-
-
 def notice(
     kind: str, text: str, *, severity: Severity = "note", subject: str = "", **numbers: float
 ) -> None:
     plain = {name: float(value) for name, value in numbers.items()}
     finding = Finding(kind, text, severity, subject, plain)
-    for collection in list(_collections.values()):
-        if finding not in collection:
-            collection.append(finding)
-    LOGGER.warning(finding)
+    if LOGGER.isEnabledFor(logging.WARNING):
+        LOGGER.warning(finding)
+    else:  # a report must not lose its cautions because the console was silenced
+        LOGGER.filter(logging.makeLogRecord({"msg": finding}))
+
+
+class _Collector(logging.Filter):
+    def __init__(self) -> None:
+        super().__init__()
+        self.found: list[Finding] = []
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if isinstance(record.msg, Finding) and record.msg not in self.found:
+            self.found.append(record.msg)
+        return True
 
 
 @contextmanager
@@ -77,9 +84,9 @@ def collected_findings() -> Iterator[list[Finding]]:
     >>> "not_reflectance" in [finding.kind for finding in findings]
     True
     """
-    collection: list[Finding] = []
-    _collections[id(collection)] = collection
+    collector = _Collector()
+    LOGGER.filters.insert(0, collector)  # ahead of a filter that drops what was said before
     try:
-        yield collection
+        yield collector.found
     finally:
-        del _collections[id(collection)]
+        LOGGER.removeFilter(collector)

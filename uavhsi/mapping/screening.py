@@ -53,8 +53,12 @@ class Values:
         if not self.on_windows:
             return read
         whole = np.isfinite(read.sum(axis=0))
-        counted = whole if stand is None else whole & inner(stand)
+        counted = whole if stand is None else whole & stand
         means, filled = window_means(read, counted, self.cell, self.span)
+        if stand is not None:
+            # A stand that is all edge, such as a thin row, keeps its plain mean.
+            inner_means, has_inner = window_means(read, inner(counted), self.cell, self.span)
+            means[:, has_inner[filled]] = inner_means
         values = spread(run(self.steps, means), filled, self.cell, whole.shape)
         return np.where(whole, values, np.nan)
 
