@@ -1,10 +1,8 @@
-"""What uavhsi says when an input is wrong, or when it had to infer something."""
+"""What uavhsi says when an input is wrong."""
 
 import difflib
 import importlib
-import logging
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import Any
 
 
@@ -48,23 +46,6 @@ def need(module: str, extra: str) -> Any:
         raise MissingExtraError(
             f'This needs {module} ({error}). Install the extra: pip install "uavhsi[{extra}]"'
         ) from error
-
-
-@contextmanager
-def each_notice_once() -> Iterator[None]:
-    """For work that repeats in every fold or every strip."""
-    said: set[str] = set()
-
-    def is_new(record: logging.LogRecord) -> bool:
-        new = record.getMessage() not in said
-        said.add(record.getMessage())
-        return new
-
-    logging.getLogger("uavhsi").addFilter(is_new)
-    try:
-        yield
-    finally:
-        logging.getLogger("uavhsi").removeFilter(is_new)
 
 
 def listing(items: Iterable[object], limit: int = 8) -> str:

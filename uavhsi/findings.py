@@ -90,3 +90,20 @@ def collected_findings() -> Iterator[list[Finding]]:
         yield collector.found
     finally:
         LOGGER.removeFilter(collector)
+
+
+@contextmanager
+def each_notice_once() -> Iterator[None]:
+    """For work that repeats in every fold or every strip."""
+    said: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        new = record.getMessage() not in said
+        said.add(record.getMessage())
+        return new
+
+    LOGGER.addFilter(is_new)
+    try:
+        yield
+    finally:
+        LOGGER.removeFilter(is_new)

@@ -10,7 +10,7 @@ from uavhsi.cli import printing
 from uavhsi.cli.calibration import calibrating
 from uavhsi.cli.cubes import opening
 from uavhsi.cli.options import option
-from uavhsi.errors import each_notice_once
+from uavhsi.findings import each_notice_once
 from uavhsi.io.inputs import recorded
 
 Command = Callable[..., None]

@@ -9,13 +9,13 @@ from scipy import stats
 
 from uavhsi.arrays import Floats
 from uavhsi.engine.multispectral import is_multispectral
-from uavhsi.errors import InputError, each_notice_once
+from uavhsi.errors import InputError
 from uavhsi.estimators.regressors.linear import PLSR
 from uavhsi.estimators.regressors.regressor import standardising
 from uavhsi.estimators.selectors.ranking import independent_samples, pearson
 from uavhsi.estimators.step import Rows
 from uavhsi.estimators.transforms.spectral import SavitzkyGolay
-from uavhsi.findings import notice
+from uavhsi.findings import each_notice_once, notice
 from uavhsi.io.tables import cells
 from uavhsi.io.tables.reading import Table, read_table, table_name
 from uavhsi.training.pipelines import fit_steps, steps_of

@@ -5,8 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from uavhsi.arrays import PathLike
-from uavhsi.errors import each_notice_once
-from uavhsi.findings import notice
+from uavhsi.findings import each_notice_once, notice
 from uavhsi.io.text import STATED, reading
 from uavhsi.report import layout
 from uavhsi.report.contents import Contents

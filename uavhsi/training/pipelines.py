@@ -17,11 +17,12 @@ from uavhsi.engine import plan
 from uavhsi.engine.affine import Affine
 from uavhsi.engine.dense import Opaque
 from uavhsi.engine.operation import Operation, widths
-from uavhsi.errors import RecipeError, each_notice_once
+from uavhsi.errors import RecipeError
 from uavhsi.estimators.features import REPEAT, Features
 from uavhsi.estimators.regressors.lowering import lower
 from uavhsi.estimators.regressors.tuning import Tuned
 from uavhsi.estimators.step import Lowered, Rows, Step, Transform, estimator
+from uavhsi.findings import each_notice_once
 
 
 class Recipe(Pipeline):
