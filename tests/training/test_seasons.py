@@ -121,7 +121,7 @@ def test_where_spectra_tell_nothing_the_model_keeps_near_the_samples_mean(earlie
     table, truth = year(2030, measured=10)
     spreads = []
     for seed in range(5):
-        shuffled = pd.Series(np.random.default_rng(seed).permutation(truth[:10]))
+        shuffled = pd.Series(np.random.default_rng(seed).permutation(truth)[:10])
         spreads.append(uavhsi.update_model(earlier, table.assign(y=shuffled)).predict(table).std())
     assert np.median(spreads) < 0.1 * truth.std()
     assert uavhsi.update_model(earlier, table).predict(table).std() > 0.8 * truth.std()
