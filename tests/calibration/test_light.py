@@ -79,6 +79,16 @@ def test_other_flights(tmp_path, lights, effects, tolerance):
     assert np.abs(flown.errors(calibrated(flown))).max() < tolerance
 
 
+def test_strips_whose_names_give_no_order_are_ordered_by_their_places(tmp_path):
+    flown = fly(tmp_path, DRIFT, view=0.04, gradient=0.4)
+    numbered = flown.errors(calibrated(flown))
+    for index, name in enumerate(["west", "midwest", "centre", "east"]):
+        for file in tmp_path.glob(f"line_{index * 2000}.*"):
+            file.rename(file.with_stem(name))
+        flown.paths[index] = tmp_path / f"{name}.hdr"
+    assert_allclose(flown.errors(calibrated(flown)), numbered, atol=1e-3)
+
+
 @pytest.mark.parametrize("options", [{}, {"cross_track": True}, {"level": True}])
 def test_a_clean_flight_and_its_real_gradient_are_left_alone(tmp_path, options):
     flown = fly(tmp_path, gradient=0.4)

@@ -99,7 +99,8 @@ def test_wrong_values_stop_and_are_named(flown, stated, message):
         ([0, 1, 2], 2, "without panel 3"),
         ([0, 3], 0, "panel 1 has the spectrum of the ground"),
         ([0, 3], 3, "brighter than white"),
-        ([3], 3, "brighter than white"),
+        ([3], 3, "spectrum of the ground"),
+        ([1], 1, "panel 1 has the spectrum of the ground"),
     ],
 )
 def test_an_outline_on_soil_stops_and_is_named(flown, kept, wrong, message):

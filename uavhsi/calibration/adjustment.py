@@ -134,7 +134,7 @@ class Adjustment:
         anchors = [*self.basis.anchors, *loose]
         if self.irradiance is None:
             return Block(self.tracks, ties, anchors), None
-        courses = courses_of(self.tracks, flight_order(strips, self.flown))
+        courses = courses_of(self.tracks, flight_order(strips, self.tracks, self.flown))
         measured = Downwelling.of(self.irradiance, strips, self.tracks, self.flown, courses, ties)
         measured = measured.relative_to(self.basis, self.white_light, grey_bands(strips[0]))
         return Block(self.tracks, *measured.removed_from(ties, anchors)), measured
@@ -171,7 +171,7 @@ class Adjustment:
             solution,
         )
         levels = self.basis.levels - (0 if measured is None else measured.references)
-        order = flight_order(strips, self.flown)
+        order = flight_order(strips, self.tracks, self.flown)
         courses = courses_of(self.tracks, order)
         slope = view_slope(block, solution, levels, order, courses, like_surfaces)
         with_panels = {anchor.strip for anchor in self.basis.anchors}

@@ -14,6 +14,7 @@ from uavhsi.calibration.panel_line import (
     fit_line,
     has_contrast,
     require_agreement,
+    require_distinct,
     require_possible,
     require_unlike_the_ground,
 )
@@ -139,11 +140,16 @@ def _fit_strip(reading: Reading, panels: Panels, used: Bools, report: Calibratio
     values = reading.values[used]
     known = panels.known[used]
     labels = _labels(panels, used)
-    require_agreement(values, known, labels, f"In {strip.name}")
+    where = f"In {strip.name}"
+    require_agreement(values, known, labels, where)
     bands = sound_bands(strip, 8)
-    require_unlike_the_ground(
-        values[:, bands], known[:, bands], strip.sample[:, bands], labels, f"In {strip.name}"
-    )
+    ground = strip.sample[:, bands]
+    require_unlike_the_ground(values[:, bands], known[:, bands], ground, labels, where)
+    # In a cube without a place, such as a bench scan, a reference may fill much of the view.
+    if len(values) == 1 and strip.grid.placed and not np.ptp(known):
+        strip_area = np.prod(strip.grid.pixel_size) * np.prod(strip.grid.shape)
+        outline_share = shapely.area(panels.shapes[used][0]) / strip_area
+        require_distinct(values[0, bands], ground, outline_share, labels[0], where)
     line = fit_line(values, known)
     rmse = np.sqrt(((line(values) - known) ** 2).mean(axis=0))
     if len(values) <= 1 + has_contrast(known):  # with so few panels, the line cannot miss

@@ -18,7 +18,7 @@ from uavhsi.arrays import Bools, Floats
 from uavhsi.calibration.anchors import Anchor
 from uavhsi.calibration.nodes import Nodes
 from uavhsi.calibration.ties import Ties
-from uavhsi.calibration.tracks import Track
+from uavhsi.calibration.tracks import Track, usual_heading
 
 #: What is expected, in logs: of light over a whole strip, and of its bend from one swath width
 #: to the next; of the view's curvature at a strip's edge; and of a panel's error.
@@ -72,8 +72,7 @@ class Block:
         self.coarse = Nodes.coarse(tracks)
         self.fine = Nodes.fine(tracks)
         # A line that crosses the others looks neither towards their bright side nor away from it.
-        longest = max(tracks, key=lambda track: track.length / track.width)
-        self.sides = np.array([track.heading @ longest.heading for track in tracks])
+        self.sides = np.array([track.heading for track in tracks]) @ usual_heading(tracks)
         self.view = -np.diff(self.sides[ties.strips] * ties.across, axis=0)[0]
         curvature = -np.diff(ties.across**2, axis=0).T
         steps, owner = self.coarse.differences([-1, 1])

@@ -21,6 +21,10 @@ _IMPOSSIBLE_SHARE = 0.2
 #: Spectra this close in reflectance are of one surface, and that is ground if it is so common.
 _ALIKE = 0.025
 _COMMON_GROUND = 0.03
+#: Before there is a line to trust, spectra are alike if they differ by less than this share.
+_ALIKE_SHARE = 0.1
+#: A panel covers at most so many times the area of its outline.
+_LARGEST_PANEL = 20
 
 
 class Line(NamedTuple):
@@ -93,9 +97,11 @@ def require_agreement(values: Floats, known: Floats, labels: list[str], where: s
         swaps[first, second] = misfit(values, known[order])
     if min(swaps.values(), default=np.inf) <= LARGEST_MISS:
         first, second = min(swaps, key=swaps.__getitem__)
+        # Of only two panels, a swap also hides an outline that lies beside the brighter one.
+        remedy = "Correct those two." if count > 2 else "Check both values and both outlines."
         raise CalibrationError(
             f"{problem} They fit if panels {labels[first]} and {labels[second]} swap their "
-            "reflectances. Correct those two."
+            f"reflectances. {remedy}"
         )
     suspects = {}
     for panel in range(count if count > 2 else 0):
@@ -133,6 +139,23 @@ def require_unlike_the_ground(
         raise CalibrationError(
             f"{where}, panel {labels[darkest]} has the spectrum of the ground, unlike the others. "
             "Move its outline onto the panel, or delete it."
+        )
+
+
+def require_distinct(
+    values: Floats, ground: Floats, outline_share: float, label: str, where: str
+) -> None:
+    """Stop if a lone grey panel looks like much more of the strip than a panel could cover.
+
+    It has no other panel to be tested against. `ground` holds (pixels, bands) from all over the
+    strip, of which the outline covers `outline_share`.
+    """
+    alike = (np.abs(ground - values) < _ALIKE_SHARE * values).all(axis=1)
+    if alike.sum() > max(_COMMON_GROUND, _LARGEST_PANEL * outline_share) * len(alike):
+        raise CalibrationError(
+            f"{where}, panel {label} has the spectrum of the ground, as {alike.mean():.0%} of the "
+            "strip has. Move its outline onto the panel. If the ground itself is the reference, "
+            "give its measured curve as the reflectance."
         )
 
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from uavhsi.arrays import Bools, Floats
-from uavhsi.calibration.tracks import Track
+from uavhsi.calibration.tracks import Track, usual_heading
 from uavhsi.cube.strip import Strip
 
 
@@ -14,16 +14,18 @@ def stated_times(strips: list[Strip]) -> Floats:
     return np.array([strip.raster.times or (np.nan, np.nan) for strip in strips], float)
 
 
-def flight_order(strips: list[Strip], times: Floats) -> list[int]:
-    """The strips as they were flown: by their times, or else as cameras number their files."""
-
-    def numbered(index: int) -> list[str]:
-        return [part.zfill(20) for part in re.split(r"(\d+)", strips[index].name.casefold())]
-
-    order = sorted(range(len(strips)), key=numbered)
-    if np.isfinite(times[:, 0]).all():
-        order.sort(key=lambda index: times[index, 0])
-    return order
+def flight_order(strips: list[Strip], tracks: list[Track], times: Floats) -> list[int]:
+    """The strips as they were flown: by their times, their files' numbers, or their places."""
+    names = [strip.name.casefold() for strip in strips]
+    if np.isfinite(times[:, 0]).all() and len(np.unique(times[:, 0])) == len(strips):
+        return np.argsort(times[:, 0]).tolist()
+    # A camera's names differ only in their numbers. The order of other names means nothing.
+    if len(set(names)) == len(names) and len({re.sub(r"\d+", "0", name) for name in names}) == 1:
+        numbers = [[int(number) for number in re.findall(r"\d+", name)] for name in names]
+        return sorted(range(len(strips)), key=numbers.__getitem__)
+    east, north = usual_heading(tracks)
+    across = [track.ends.mean(axis=0) @ (north, -east) for track in tracks]
+    return np.argsort(across).tolist()
 
 
 def courses_of(tracks: list[Track], order: list[int]) -> list[Bools]:

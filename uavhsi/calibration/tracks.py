@@ -121,6 +121,11 @@ def tracks_of(strips: list[Strip]) -> list[Track]:
     return tracks
 
 
+def usual_heading(tracks: list[Track]) -> Floats:
+    """That of the narrowest strip for its length, which shows it best."""
+    return max(tracks, key=lambda track: track.length / track.width).heading
+
+
 def _outline(strip: Strip, frame: Affine) -> shapely.Polygon:
     """The convex hull of the strip's data."""
     present, step = strip.footprint

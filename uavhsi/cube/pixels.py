@@ -147,9 +147,11 @@ class WindowReader:
     def _decode(self, rows: Ints, cols: Ints, bands: Ints, linear: Affine | None) -> Pixels:
         dtype = self.flat.dtype
         if dtype.kind == "f":
-            least, most = -np.inf, np.inf
+            least = -np.inf
+            most = np.inf
         else:
-            least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
+            least = np.iinfo(dtype).min
+            most = np.iinfo(dtype).max
         request = _Request(
             self.starts[np.searchsorted(self.bands, bands)],
             self.steps,
