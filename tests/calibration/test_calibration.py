@@ -258,8 +258,9 @@ def test_public_panel_curves_in_either_scale(data):
         )
 
 
-def test_a_white_without_a_dark_stops_on_raw_counts(tmp_path, references):
-    scene = counts(tmp_path, "scene", TRUTH * RESPONSE)
+@pytest.mark.parametrize("stored_as", ["u2", "f4"])
+def test_a_white_without_a_dark_stops_on_raw_counts(tmp_path, references, stored_as):
+    scene = envi(tmp_path / "scene.hdr", np.rint(TRUTH * RESPONSE + 100).astype(stored_as))
     with pytest.raises(uavhsi.CalibrationError, match=r"dark current.*`dark=0`"):
         uavhsi.calibrate(scene, white=references["white"])
     assert_allclose(uavhsi.calibrate(scene, white=references["white"], dark=100), TRUTH, atol=5e-4)

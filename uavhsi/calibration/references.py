@@ -165,7 +165,7 @@ def _matched(frame: Reference, scene: Strip) -> Reference:
 
 def _require_no_dark_current(scene: Strip, white: Reference) -> None:
     """Counts never fall below their dark current, so a scene's darkest values bound it."""
-    if scene.raster.counts_dtype.kind == "f" or len(scene.sample) == 0:
+    if len(scene.sample) == 0 or not _are_counts(scene, white):
         return
     darkest = np.nanmin(nan_quantiles(scene.sample.T, [0.01]))
     share = darkest / np.median(white.mean)
@@ -175,6 +175,12 @@ def _require_no_dark_current(scene: Strip, white: Reference) -> None:
             "looks like dark current, and would raise every dark surface. Give a dark reference "
             "with `dark=`, or `dark=0` if it has been subtracted already."
         )
+
+
+def _are_counts(scene: Strip, white: Reference) -> bool:
+    """Some software exports a scene's counts as floating-point numbers."""
+    whole = not np.nan_to_num(scene.as_stored().sample % 1).any()
+    return whole or white.strip.raster.counts_dtype.kind != "f"
 
 
 def _over_white(
