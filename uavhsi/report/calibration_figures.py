@@ -29,7 +29,9 @@ from uavhsi.report.style import COLOURS, GREY, Chart, canvas, panels, short, sty
 _PICTURE_PIXELS = 600
 _MOST_NAMED_STRIPS = 16
 _MOST_VIEWS = 6
-#: Percent.
+#: White in the picture of the panels, as a multiple of the brightest one's reflectance.
+_HEADROOM = 1.2
+#: Percent. The scale of colours ends here, or at twice the largest mean correction of a strip.
 _WIDEST_SCALE = 40
 
 
@@ -71,7 +73,8 @@ def corrections(cube: Cubes) -> Chart:
     left.set_title("Calibrated (false colour)")
     change, uncorrected = _changes(flight, strips["correction"].to_numpy(), grid)
     # A cloud is far beyond the rest, and would leave that no colours.
-    limit = np.clip(np.nanmax(np.abs(change)), 2, _WIDEST_SCALE)
+    widest = max(_WIDEST_SCALE, 200 * strips["correction"].abs().max())
+    limit = np.clip(np.nanmax(np.abs(change)), 2, widest)
     image = show_on_ground(middle, change, grid, cmap="RdBu_r", vmin=-limit, vmax=limit)
     show_on_ground(middle, np.where(uncorrected, 1.0, np.nan), grid, cmap="Greys", vmin=0, vmax=1)
     figure.colorbar(image, ax=middle, label="Change of brightness (%)", shrink=0.8, extend="both")
@@ -150,12 +153,14 @@ def panel_outlines(cube: Cubes) -> Chart:
         raise CalibrationError("This calibration used no panels.")
     strips = {strip.name: strip for strip in Selection.of(cube).flight.strips}
     views = list(table.groupby("strip", sort=False))[:_MOST_VIEWS]
+    # No panel may burn out, or a shadow on it would not show.
+    white = _HEADROOM * table["reflectance"].max()
     figure, all_axes = panels(len(views), (5.0, 4.2), across=2)
     for axes, (name, rows) in zip(all_axes, views):
         strip = strips[str(name)]
         shapes = shapely.from_wkt(rows["outline"])
         grid = _around(shapes, strip.grid)
-        show_on_ground(axes, composite(Flight((strip,)), TRUE_COLOUR, grid)[0], grid)
+        show_on_ground(axes, composite(Flight((strip,)), TRUE_COLOUR, grid, white)[0], grid)
         for shape, label, status in zip(shapes, rows["panel"], rows["status"]):
             x, y = shapely.get_coordinates(shape).T
             axes.plot(x, y, color="yellow", linewidth=1.2, marker="+" if len(x) == 1 else "")

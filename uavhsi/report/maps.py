@@ -36,8 +36,13 @@ _GAMMA = 0.7
 _PIXELS_AT_ONCE = 2**20
 
 
-def composite(flight: Flight, centres: tuple[int, int, int], grid: Grid) -> tuple[Floats, Floats]:
-    """A stretched RGBA picture on any grid, and the wavelengths that it shows."""
+def composite(
+    flight: Flight, centres: tuple[int, int, int], grid: Grid, white: float | None = None
+) -> tuple[Floats, Floats]:
+    """An RGBA picture on any grid, and the wavelengths that it shows.
+
+    It is stretched to its own values, unless the value that is `white` is given.
+    """
     wavelengths = flight.wavelengths
     bands = np.abs(wavelengths - np.array(centres)[:, None]).argmin(axis=1)
     if len(set(bands)) < 3:  # not a visible-light sensor
@@ -47,7 +52,9 @@ def composite(flight: Flight, centres: tuple[int, int, int], grid: Grid) -> tupl
         values[:, *tile] = _read_on(flight, bands, grid.cropped(tile))
     # One stretch for all three keeps true colours true; infrared needs its own.
     sample = values.reshape(3, -1)[:, :: values[0].size // _PIXELS_AT_ONCE + 1]
-    if centres == TRUE_COLOUR:
+    if white is not None:
+        tops = [white] * 3
+    elif centres == TRUE_COLOUR:
         tops = [colour_range(sample)[1]] * 3
     else:
         tops = [colour_range(layer)[1] for layer in sample]

@@ -210,7 +210,10 @@ def _of_map(delivery: Delivery) -> Iterator[Point]:
             "holds no crop": pixels[Shown.NO_CROP],
         }
         cause = max(causes, key=causes.__getitem__)
-        text = f"The map is blank: most of the ground {where} {cause}."
+        text = (
+            f"The map is blank: most of the ground {where} {cause}. Check the calibration, and "
+            "any mask, against the map's true colour."
+        )
         yield Point("problem", text, *about, _OF_MAP)
         return
     alike = pixels[Shown.VALUE] / (pixels[Shown.VALUE] + unlike)

@@ -28,7 +28,12 @@ function records(columns) {
 
 const amount = (value, trait) => (value == null ? "" : value.toFixed(trait.decimals));
 const withUnit = (value, trait) => `${amount(value, trait)} ${trait.unit}`.trim();
-const percent = (share) => (share > 0 && share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`);
+
+function percent(share) {
+  if (share > 0 && share < 0.005) return "<1%";
+  if (share >= 0.995 && share < 1) return ">99%";
+  return `${Math.round(100 * share)}%`;
+}
 
 function withInterval({ value, lower, upper }, trait) {
   if (value == null) return "no value";
