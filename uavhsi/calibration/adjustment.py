@@ -14,6 +14,7 @@ from uavhsi.calibration.colour import Colour, measure_colours
 from uavhsi.calibration.irradiance import Downwelling, Irradiance
 from uavhsi.calibration.light_fit import Block, Solution
 from uavhsi.calibration.light_quality import held_out, report_light, shows_differences
+from uavhsi.calibration.like_surfaces import MOST_STRIPS
 from uavhsi.calibration.network import blocks_of
 from uavhsi.calibration.ties import measure_ties
 from uavhsi.calibration.timing import courses_of, flight_order
@@ -27,8 +28,6 @@ from uavhsi.findings import notice
 
 #: A change of brightness below this share is not made.
 _NEGLIGIBLE = 0.005
-#: Like surfaces are compared in at most so many strips, spread over the flight.
-_MOST_SURVEYED = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,7 +161,7 @@ class Adjustment:
         solution: Solution,
         measured: Downwelling | None,
     ) -> Estimate:
-        surveyed = np.unique(np.linspace(0, len(strips) - 1, _MOST_SURVEYED).round().astype(int))
+        surveyed = np.unique(np.linspace(0, len(strips) - 1, MOST_STRIPS).round().astype(int))
         like_surfaces = slope_of_like_surfaces(
             [effects[i].removed_from(strips[i], colours[i]) for i in surveyed],
             [self.tracks[i] for i in surveyed],
@@ -203,7 +202,8 @@ def _loose_anchors(
             raise CalibrationError(
                 f"No chain of overlaps leads from {strips[anchored[0]].name} to "
                 f"{listing(strips[i].name for i in lost)}, so their light is unknown. Add panels "
-                "that they see or an `irradiance=` log, or give `level=False` if it was the same."
+                "that they see, give a log of the light as `irradiance=`, or give `level=False` "
+                "if it was the same."
             )
         notice(
             "strips_unlevelled",

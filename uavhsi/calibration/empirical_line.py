@@ -20,7 +20,7 @@ from uavhsi.calibration.panel_line import (
 )
 from uavhsi.calibration.panels import Panels, Reading, measure
 from uavhsi.calibration.tracks import Track, sound_bands
-from uavhsi.cube.calibration_report import CalibrationReport
+from uavhsi.cube.calibration_report import CalibrationReport, panel_error, testing_panels
 from uavhsi.cube.strip import Strip
 from uavhsi.errors import CalibrationError, listing
 from uavhsi.findings import notice
@@ -56,8 +56,8 @@ def empirical_line(
     fitted = []
     basis = Basis([], np.arange(len(strips)), np.zeros(len(strips)))
     for index, reading in enumerate(readings):
-        donor = donors[int(np.hypot(*(centres[donors] - centres[index]).T).argmin())]
-        donor = index if index in lines else donor
+        nearest = donors[int(np.hypot(*(centres[donors] - centres[index]).T).argmin())]
+        donor = index if index in lines else nearest
         # The brightest panel may be the only place where the sensor's limit shows.
         strip = reading.strip.with_full_scale(readings[donor].strip.full_scale)
         strip = _with_line(strip, lines[donor], _exposure_ratio(strips[donor], strip))
@@ -134,8 +134,7 @@ def _with_line(strip: Strip, line: Line, ratio: float = 1.0) -> Strip:
     return strip.scaled(ratio * line.gain[:, None], ratio * line.offset[:, None])
 
 
-def _fit_strip(reading: Reading, panels: Panels, used: Bools, report: CalibrationReport) -> Line:
-    """One strip's line, with no gain in the bands where it does not rise."""
+def _require_true_panels(reading: Reading, panels: Panels, used: Bools) -> None:
     strip = reading.strip
     values = reading.values[used]
     known = panels.known[used]
@@ -146,10 +145,18 @@ def _fit_strip(reading: Reading, panels: Panels, used: Bools, report: Calibratio
     ground = strip.sample[:, bands]
     require_unlike_the_ground(values[:, bands], known[:, bands], ground, labels, where)
     # In a cube without a place, such as a bench scan, a reference may fill much of the view.
-    if len(values) == 1 and strip.grid.placed and not np.ptp(known):
+    if len(values) == 1 and strip.grid.placed and np.ptp(known) < 1e-6:
         strip_area = np.prod(strip.grid.pixel_size) * np.prod(strip.grid.shape)
         outline_share = shapely.area(panels.shapes[used][0]) / strip_area
         require_distinct(values[0, bands], ground, outline_share, labels[0], where)
+
+
+def _fit_strip(reading: Reading, panels: Panels, used: Bools, report: CalibrationReport) -> Line:
+    """One strip's line, with no gain in the bands where it does not rise."""
+    strip = reading.strip
+    values = reading.values[used]
+    known = panels.known[used]
+    _require_true_panels(reading, panels, used)
     line = fit_line(values, known)
     rmse = np.sqrt(((line(values) - known) ** 2).mean(axis=0))
     if len(values) <= 1 + has_contrast(known):  # with so few panels, the line cannot miss
@@ -220,14 +227,13 @@ def _summarise(report: CalibrationReport) -> None:
             subject=saturated[0]["strip"],
             panels=len(saturated),
         )
-    tested = [row for row in report.panels if "rmse" in row]
-    checks = [row for row in tested if row["status"] == "check"]
-    rows = checks or tested
+    rows = testing_panels(report.panels)
     if not rows:
         return
-    how = "on the check panels" if checks else "when each panel is left out in turn"
     worst = max(rows, key=lambda row: row["rmse"])
-    rmse = np.sqrt(np.mean([row["rmse"] ** 2 for row in rows]))
+    is_check = worst["status"] == "check"
+    how = "on the check panels" if is_check else "when each panel is left out in turn"
+    rmse = panel_error(report.panels)
     doubtful = worst["rmse"] > LARGEST_MISS
     advice = f" Check the panels: {named([worst])} is missed by most." if doubtful else ""
     notice(

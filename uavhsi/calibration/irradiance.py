@@ -9,7 +9,7 @@ import pandas as pd
 from uavhsi.arrays import Bools, Floats, Ints
 from uavhsi.calibration.anchors import Anchor, Basis
 from uavhsi.calibration.clock import DAY, TIME_NAMES, clock_text, seconds_in, time_columns
-from uavhsi.calibration.like_surfaces import Surfaces
+from uavhsi.calibration.like_surfaces import MOST_STRIPS, Surfaces
 from uavhsi.calibration.nodes import Nodes
 from uavhsi.calibration.ties import Ties
 from uavhsi.calibration.tracks import Track, grey_bands
@@ -149,9 +149,10 @@ class Downwelling:
             for (start, end), count in zip(flown, nodes.counts)
         ]
         grey = grey_bands(strips[0])
-        courses = [*courses, np.ones(len(strips), bool), np.zeros(len(strips), bool)]
-        if not strips[0].grid.placed:
-            courses = courses[-2:-1]
+        all_forward = np.ones(len(strips), bool)
+        courses = [*courses, all_forward, ~all_forward]
+        if not strips[0].grid.placed:  # its rows are still in the order of their recording
+            courses = [all_forward]
 
         def laid(forward: Bools, values: list[Floats]) -> Floats:
             return np.concatenate([v if ahead else v[::-1] for v, ahead in zip(values, forward)])
@@ -211,7 +212,7 @@ def _misfits(
     """How badly each column of light fits the overlaps or, without any, the strips' own pixels."""
     if len(ties.ratio):
         return _within_pairs(ties, ties.ratio[:, None] - nodes.between(ties) @ lights)
-    surfaces = Surfaces.of(strips[:12], tracks[:12])
+    surfaces = Surfaces.of(strips[:MOST_STRIPS], tracks[:MOST_STRIPS])
     if surfaces is None:
         return np.zeros(lights.shape[1])
     light = nodes.at(surfaces.strip, surfaces.along) @ lights

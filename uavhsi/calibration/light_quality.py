@@ -84,7 +84,7 @@ def report_light(
                 "difference_after": float(np.expm1(then)),
             }
         )
-    errors = _expected_errors(block, solution, differences, slope, _panel_error(report))
+    errors = _expected_errors(block, solution, differences, slope, _relative_panel_error(report))
     changed = 0
     for old, new, error, row in zip(before, after, errors, report.strips):
         factors = _factors(old, new) - 1
@@ -100,7 +100,7 @@ def report_light(
     _announce_clouds(report)
 
 
-def _panel_error(report: CalibrationReport) -> float:
+def _relative_panel_error(report: CalibrationReport) -> float:
     """The error of panels that the line did not see, as a share of their reflectance."""
     tested = [row for row in report.panels if "bias" in row]
     squares = sum(row["reflectance"] ** 2 for row in tested)
@@ -140,8 +140,10 @@ def _announce(report: CalibrationReport, changed: int, slope: Estimate, errors: 
         text += f" The expected error is at most {errors[worst]:.1%}."
     large = errors[worst] > _LARGE_ERROR
     if large:
-        text += " Check that all panels lay in full sun. Panels at both ends of the flight, or an "
-        text += "`irradiance=` log, would lessen it."
+        text += (
+            " Check that all panels lay in full sun. To lessen it, lay panels at both ends of the "
+            "flight, or give a log of the light as `irradiance=`."
+        )
     notice(
         "light_adjusted",
         text,

@@ -15,6 +15,8 @@ from uavhsi.cube.strip import Strip
 #: Pixels that are sampled in all, and the fewest that tell anything.
 _PIXELS = 8_000
 _FEWEST_PIXELS = 300
+#: More strips than this would leave each too few of those pixels.
+MOST_STRIPS = 12
 #: Surfaces are cut into so many classes by the first two components of their shape.
 _CLASSES = (8, 2)
 _COMPONENTS = 5

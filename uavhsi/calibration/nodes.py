@@ -18,9 +18,8 @@ class Nodes:
         self.starts = np.cumsum(self.counts) - self.counts
         self.size = int(self.counts.sum())
         self.owner = np.repeat(np.arange(len(tracks)), self.counts)
-        self.along = (np.arange(self.size) - self.starts[self.owner]) / (self.counts - 1)[
-            self.owner
-        ]
+        within_strip = np.arange(self.size) - self.starts[self.owner]
+        self.along = within_strip / (self.counts[self.owner] - 1)
 
     @classmethod
     def coarse(cls, tracks: list[Track]) -> "Nodes":

@@ -80,8 +80,9 @@ class Steps:
             "light": any(strip.light for strip in after),
         }
         names = [name for name, step in done.items() if step]
-        changed = any(old.gain is not new.gain for old, new in zip(before, after))
-        return names or ["light"] * changed
+        if not names and any(old.gain is not new.gain for old, new in zip(before, after)):
+            return ["light"]  # light that is even over each strip goes into its gain
+        return names
 
     def _aligned(
         self, flight: Flight, controlled: list[int], report: CalibrationReport

@@ -1,5 +1,6 @@
 """How well a calibration went."""
 
+import math
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
@@ -55,3 +56,15 @@ class CalibrationReport:
     def tables(self) -> dict[str, "DataFrame"]:
         """A table for each subject that has rows."""
         return {subject: self.table(subject) for subject, rows in vars(self).items() if rows}
+
+
+def testing_panels(panels: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The rows of the check panels or, if there are none, of those that were left out in turn."""
+    tested = [row for row in panels if math.isfinite(row.get("rmse", math.nan))]
+    return [row for row in tested if row["status"] == "check"] or tested
+
+
+def panel_error(panels: list[dict[str, Any]]) -> float:
+    """The RMSE in reflectance of the panels that test the line, or NaN if none does."""
+    squares = [row["rmse"] ** 2 for row in testing_panels(panels)]
+    return math.sqrt(sum(squares) / len(squares)) if squares else math.nan

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from uavhsi.cube.calibration_report import panel_error
 from uavhsi.report import layout
 from uavhsi.report.contents import Contents
 from uavhsi.report.tables import (
@@ -75,12 +76,12 @@ def read_calibration(contents: Contents, name: str) -> Calibration:
     files = {subject: layout.flight(name) / f"{subject}.csv" for subject in _CAPTIONS}
     found = {subject: read_result(contents, file) for subject, file in files.items()}
     flight = contents.flights[name]
-    panel_error = _panel_error(found["panels"])
+    error = panel_error(found["panels"].to_dict("records"))
     bands = flight.wavelengths
     sentences = [
         f"The flight has {_counted(len(flight.strip_names), 'strip')}, with {len(bands)} bands "
         f"from {bands[0]:.0f} to {bands[-1]:.0f} nm.",
-        _of_panels(found["panels"], panel_error),
+        _of_panels(found["panels"], error),
         *_of_light(found["strips"]),
         *_of_clouds(found["clouds"]),
         *_of_places(found["strips"], found["control_points"]),
@@ -90,7 +91,7 @@ def read_calibration(contents: Contents, name: str) -> Calibration:
         for subject, table in found.items()
         if len(table)
     ]
-    return Calibration(name, panel_error, sentences, tables)
+    return Calibration(name, error, sentences, tables)
 
 
 def _counted(number: int, noun: str) -> str:
@@ -99,15 +100,6 @@ def _counted(number: int, noun: str) -> str:
 
 def _column(table: pd.DataFrame, name: str) -> pd.Series:
     return table[name].dropna() if name in table else pd.Series(dtype=float)
-
-
-def _panel_error(panels: pd.DataFrame) -> float:
-    """That of the check panels, where some were set aside as such."""
-    if "rmse" not in panels:
-        return np.nan
-    checks = panels[panels["status"] == "check"]
-    errors = _column(checks if checks["rmse"].notna().any() else panels, "rmse")
-    return float(np.sqrt(np.mean(errors**2))) if len(errors) else np.nan
 
 
 def _of_panels(panels: pd.DataFrame, error: float) -> str:
