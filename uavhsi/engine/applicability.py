@@ -152,8 +152,9 @@ class TrainingDomain:
 
     def as_limit(self, broad_band: Ints) -> "TrainingDomain":
         """For another model, of whose errors and target it knows nothing."""
-        unknown = dict.fromkeys(["observed", "group", "season", "row", "season_error"])
-        return replace(self, broad_band=broad_band, error=np.zeros(len(self.error)), **unknown)
+        errors = np.zeros(len(self.error))
+        limit = TrainingDomain(broad_band, self.spectra, self.fold, errors, self.pixels)
+        return replace(limit, unmeasured=self.unmeasured, earlier=self.earlier)
 
     def half_width(self, points: Floats, season: int | None) -> HalfWidth | None:
         """In one of the training seasons, or else in a new one."""

@@ -141,7 +141,7 @@ def opened_map(source: Any) -> tuple[Raster, list[str], dict[str, str]]:
         tags = dict(source.attrs)
     else:
         raster = open_raster(source)
-        names = list(raster.descriptions)
+        names = [name or "" for name in raster.descriptions]
         tags = _tags(raster)
     if raster.count > MAX_LAYERS:
         raise InputError(
