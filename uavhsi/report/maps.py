@@ -158,7 +158,7 @@ def plot_map(path: PathLike, band: int = 1, *, limits: tuple[float, float] | Non
     image = show_on_ground(axes, pixels.value, pixels.grid, vmin=low, vmax=high)
     figure.colorbar(image, label=pixels.label, extend="both", shrink=0.8)
     blank = [state for state in (Shown.NO_CROP, Shown.UNLIKE) if (pixels.shown == state).any()]
-    if blank:
+    if not pixels.valued.all():
         _mark_blanks(axes, image, pixels.shown, blank)
     date, status = _date_and_status(path, band)
     title = ", ".join(filter(None, [pixels.label, date]))
