@@ -49,6 +49,9 @@ def test_a_later_date_that_is_unlike_its_samples_is_never_ok(trial, flight, tabl
     assert not uavhsi.predict(model, table, second=stubble)["applicable"].any()
     plots = trial / "plots.geojson"
     same = uavhsi.plot_table(model, flight, plots, second=flight)
-    harvested = uavhsi.plot_table(model, flight, plots, second=as_cube(flight) * 0 + 0.3)
+    bare = as_cube(flight) * 0 + 0.3
+    harvested = uavhsi.plot_table(model, flight, plots, second=bare)
+    assert uavhsi.trait_layers(model, flight, second=flight)[0].notnull().mean() > 0.4
+    assert uavhsi.trait_layers(model, flight, second=bare)[0].isnull().all()
     assert (same["status"] == "ok").mean() > 0.9
     assert (harvested["status"] == "unlike the samples").all()

@@ -26,6 +26,11 @@ Season = Annotated[
     str | None,
     option("The model's season that the flight belongs to, if it is not recognised.", "NAME"),
 ]
+Second = Annotated[
+    list[str] | None,
+    option("The later flight, for a model of two dates. It uses --panels too.", "CUBE"),
+]
+SecondCalibration = Annotated[Path | None, option("The later flight's saved calibration.", "FILE")]
 Plots = Annotated[str, option("The plots or crowns.", "FILE")]
 TableOutput = Annotated[
     Path, option(".gpkg, .geojson, .shp, .csv or .xlsx", "FILE", "--output", "-o")
@@ -41,6 +46,18 @@ def _pictured(output: Path, png: bool, overwrite: bool) -> Iterator[None]:
         printing.wrote(uavhsi.save_figure(uavhsi.plot_map(output), picture, overwrite=overwrite))
 
 
+def _later_flight(
+    cubes: list[str] | None, calibration: Path | None, opening: Settings, calibrating: Settings
+) -> Any:
+    if not cubes:
+        return None
+    # References hold for one day only, but panels are measured afresh in each flight.
+    again = {key: calibrating[key] for key in ("panels", "cross_track", "level")}
+    if calibration:
+        again = {"calibration": calibration}
+    return flight_of(cubes, opening, again | {"feather": calibrating["feather"]})
+
+
 def map(
     model: o.ModelFile,
     cubes: o.Cubes,
@@ -50,13 +67,8 @@ def map(
     also: Annotated[
         list[Path] | None, option("Another model to map in the same pass.", "MODEL")
     ] = None,
-    second: Annotated[
-        list[str] | None,
-        option("The later flight, for a model of two dates. It uses --panels too.", "CUBE"),
-    ] = None,
-    second_calibration: Annotated[
-        Path | None, option("The later flight's saved calibration.", "FILE")
-    ] = None,
+    second: Second = None,
+    second_calibration: SecondCalibration = None,
     date: Date = None,
     season: Season = None,
     basis: Basis = None,
@@ -85,23 +97,12 @@ def map(
 ) -> None:
     """Map a trait, with its 90% interval and its area of applicability."""
     models = [uavhsi.load_model(path) for path in (model, *(also or ()))]
-    # References hold for one day only, but panels are measured afresh in each flight.
-    again = (
-        {"calibration": second_calibration}
-        if second_calibration
-        else {key: calibrating[key] for key in ("panels", "cross_track", "level")}
-    )
     with _pictured(output, png, overwrite):
-        later = (
-            flight_of(second, opening, again | {"feather": calibrating["feather"]})
-            if second
-            else None
-        )
         uavhsi.map_trait(
             models,
             flight_of(cubes, opening, calibrating),
             output,
-            second=later,
+            second=_later_flight(second, second_calibration, opening, calibrating),
             date=date,
             season=season,
             basis=basis,
@@ -195,6 +196,8 @@ def plot_table(
     opening: Settings,
     calibrating: Settings,
     also: Annotated[list[Path] | None, option("The model of another trait.", "MODEL")] = None,
+    second: Second = None,
+    second_calibration: SecondCalibration = None,
     date: Annotated[
         list[str] | None,
         option(
@@ -233,6 +236,7 @@ def plot_table(
                 models,
                 flight,
                 plots,
+                second=_later_flight(second, second_calibration, opening, settings),
                 date=label or None,
                 season=season,
                 samples=samples,

@@ -119,7 +119,7 @@ class Kernels(_Compared, kind="kernels"):
         line = self.weights @ self._lifted[np.dtype("f8")]
         sums, norms = _lifted_dot(x, self._centre, -self.gamma * line)
         far = norms > self._near_norm
-        if far.mean() > 0.5:
+        if 2 * far.sum() > len(far):
             return self._in_double(x)
         weights = self.weights.astype(np.float32)
         for run, squares in self.squared_distances(x, x.dtype):

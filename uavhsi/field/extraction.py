@@ -15,6 +15,7 @@ from uavhsi.cube.coverage import buffered, cover, ground_areas, is_point, window
 from uavhsi.cube.flight import Flight
 from uavhsi.cube.pixels import State
 from uavhsi.errors import InputError, WavelengthError, listing
+from uavhsi.field.verdicts import with_remark
 from uavhsi.findings import notice
 from uavhsi.io.levels import kind_of_values
 from uavhsi.io.rasters.grid import Grid, check_window
@@ -162,9 +163,9 @@ def _verdicts(places: Places, counts: Ints, beyond: Bools, areas: Floats) -> dic
     widths = np.sqrt(areas)
     unfixed, errors = fixes(places.table)
     status = statuses(places.shapes, counts, beyond)
-    status = _remarked(status, unfixed, "RTK not fixed")
+    status = with_remark(status, unfixed, "RTK not fixed")
     unsure = (places.doubt > widths) & (counts[:, State.OK] > 0)
-    status = _remarked(status, unsure, "position uncertain")
+    status = with_remark(status, unsure, "position uncertain")
     report_statuses(status, places.name)
     if unsure.any():
         notice(
@@ -198,10 +199,6 @@ def _verdicts(places: Places, counts: Ints, beyond: Bools, areas: Floats) -> dic
     if not left_out.any():
         return {"status": status}
     return {"status": status, columns.LEFT_OUT: np.where(left_out == "", np.array(None), left_out)}
-
-
-def _remarked(status: Array, rows: Bools, remark: str) -> Array:
-    return np.where(rows, np.where(status == "ok", "", status + "; ") + remark, status)
 
 
 def _origin(flight: Flight, kind: str) -> dict[str, Any]:

@@ -46,6 +46,11 @@ def sliding(program: Program, cell: int, span: int) -> Values:
     return Values(read, program.steps[before:], cell, span)
 
 
+def _on_samples(program: Program, side: int) -> Values:
+    cell = cell_side(side)
+    return sliding(program, cell, math.ceil(side / cell) | 1)
+
+
 def plan_map(
     model: Model,
     program: Program,
@@ -73,13 +78,15 @@ def plan_map(
     elif fitted := _checked_pixel_model(model, program, area, survey, basis):
         values = Values(fitted.program)
     else:
-        cell = cell_side(side)
-        values = sliding(program, cell, math.ceil(side / cell) | 1)
+        values = _on_samples(program, side)
+    later_program = model.later_dissimilarity(*flight.dates)
+    later = None if later_program is None else _on_samples(later_program, side)
 
     fit_error = fitted.error if fitted else 0.0
     screening = Screening(
         values,
-        side_by_side([values.program, area.placing]),
+        later,
+        side_by_side([values.program, area.placing, *([later.program] if later else [])]),
         basis,
         weights,
         survey.gap,

@@ -68,7 +68,9 @@ class Screening:
     """A trait with its interval, shown only on crop that is like the training samples."""
 
     values: Values
-    #: Reads what `values` needs, and then the broad bands.
+    #: The dissimilarity of the later date, for a model that takes two.
+    later: Values | None
+    #: Reads what `values` needs, then the broad bands, and then what `later` needs.
     program: Program
     basis: Basis
     crop_weights: Floats | None
@@ -89,7 +91,7 @@ class Screening:
 
     @property
     def reach(self) -> int:
-        return self.values.reach + self._gap_reach
+        return max(self.values.reach, self.later.reach if self.later else 0) + self._gap_reach
 
     @property
     def _gap_reach(self) -> int:
@@ -100,6 +102,8 @@ class Screening:
     def __call__(self, read: Floats) -> Floats:
         """From the program's (outputs, rows, columns) to the trait and its `LAYERS`."""
         own, broad = np.split(read, [self.values.program.outputs])
+        if self.later:
+            broad, later = np.split(broad, [-self.later.program.outputs])
         present = np.isfinite(broad.sum(axis=0))
         green = is_green(broad, self.crop_weights)
         crop = with_gaps(green, min(self.gap, THIN_GAP)) & present
@@ -112,6 +116,10 @@ class Screening:
         cells, filled = window_means(broad, counted, self.likeness_cell, 1)
         distance = np.minimum(self.likeness.dissimilarity(cells), _LARGEST_DISSIMILARITY)
         distance = spread(distance[None], filled, self.likeness_cell, value.shape)[0]
+        if self.later:
+            distance = np.fmax(
+                distance, self.later(later, stand)[0].clip(max=_LARGEST_DISSIMILARITY)
+            )
 
         layers = np.empty((1 + len(LAYERS), *value.shape), np.float32)
         trait, lower, upper, applicable, dissimilarity, unscreened = layers
