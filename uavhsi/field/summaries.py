@@ -63,8 +63,10 @@ class TrialSummary:
     def curves(self) -> pd.DataFrame:
         """Each level's means over the season, with a column for each date."""
         names = ["trait", "unit", "factor", "level"]
-        wide = self.means.set_index([*names, "date"])["mean"].unstack("date", sort=False)
-        return wide[self.means["date"].unique()].rename_axis(columns=None).reset_index()
+        wide = self.means.pivot(index=names, columns="date", values="mean")
+        in_order = pd.MultiIndex.from_frame(self.means[names].drop_duplicates())
+        wide = wide.reindex(in_order, columns=self.means["date"].unique())
+        return wide.rename_axis(columns=None).reset_index()
 
 
 def summarise_trial(

@@ -44,8 +44,8 @@ def read_result(contents: Contents, path: Path) -> pd.DataFrame:
         )
     except pd.errors.EmptyDataError:
         return pd.DataFrame()
-    for name in table.select_dtypes("str"):
-        table[name] = table[name].str.replace(f"^'(?={FORMULA})", "", regex=True)
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        table[name] = table[name].replace(f"^'(?={FORMULA})", "", regex=True)
     return table
 
 

@@ -22,6 +22,8 @@ from uavhsi.training.seasons import Seasons, find_seasons
 from uavhsi.wavelengths import describe_range
 
 FEWEST_SAMPLES = 5
+#: Losing up to this share of a table's rows is ordinary, and casts no doubt on a model.
+_FEW_ROWS = 0.02
 #: The kind of a row that is left out only because it has no target.
 UNMEASURED = "no_target"
 #: A band that more than this share of the rows lack costs less than those rows.
@@ -101,7 +103,7 @@ class _Sieve:
         notice(
             "rows_unmeasured" if is_unmeasured else "rows_left_out",
             f"{self.name}: {rows.sum()} rows {why}, and {outcome}.",
-            severity="note" if is_unmeasured else "caution",
+            severity="note" if is_unmeasured or rows.mean() <= _FEW_ROWS else "caution",
             subject=self.target,
             rows=rows.sum(),
         )

@@ -146,7 +146,7 @@ def _rows_of_samples(
         return used
     first = text.iloc[:, 0].str.strip()
     for _, column in text.items():  # dashes and rules say nothing
-        used[~used] = column[~used].str.contains(r"[^\W_]")
+        used[~used] = column[~used].str.contains(r"[^\W_]").to_numpy(bool)
     # Files that were joined end to end repeat their header.
     suspects = text[first == names[first.name]].map(str.strip)
     used[suspects.index[(suspects == [names[at] for at in text]).all(axis=1)]] = False
