@@ -103,6 +103,19 @@ def test_a_new_season_starts_from_the_last_model_and_ten_samples(season, tmp_pat
     assert uavhsi.score(truth, table["value"])["rmse"] < 2 and table["lower"].notna().all()
 
 
+def test_results_of_format_2_open_and_are_known_as_the_studys_own(tmp_path, steps):
+    """Never make this archive again: it stands for what users have stored."""
+    with tarfile.open(Path(__file__).parents[1] / "stored/version-2-study.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    files = {file for file in tmp_path.rglob("*") if file.is_file()}
+    before = pd.read_csv(tmp_path / "results/plots.csv")
+    assert "Report" in steps(edit(tmp_path / "study.toml", "buffer = -0.2", "buffer = -0.21"))
+    assert not [file for file in files if not file.exists()]
+    after = pd.read_csv(tmp_path / "results/plots.csv")
+    assert set(before.columns) <= set(after.columns)
+    assert after["value"].to_numpy() == pytest.approx(before["value"].to_numpy(), abs=1.5)
+
+
 def test_results_of_format_1_open_and_only_what_changed_is_redone(stored, steps, monkeypatch):
     results = stored.with_name("results")
     files = {file for file in stored.parent.rglob("*") if file.is_file()}

@@ -165,10 +165,10 @@ def _tags(raster: Raster) -> dict[str, str]:
 def _traits(names: list[str], tags: dict[str, str]) -> list[Trait]:
     band = {name: number for number, name in enumerate(names)}
     limited = [name for name in names if all(f"{name}_{layer}" in band for layer in LAYERS)]
-    helpers = {f"{name}_{layer}" for name in limited for layer in LAYERS}
+    companions = {f"{name}_{layer}" for name in limited for layer in LAYERS}
     traits = []
     for name in names:
-        if name in helpers:
+        if name in companions:
             continue
         trait = Trait(name, band[name], status=tags.get(f"status{tag_suffix(band[name])}", ""))
         if name in limited:

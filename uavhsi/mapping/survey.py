@@ -122,7 +122,7 @@ def _narrowest_gaps(trials: list[Survey]) -> Survey:
     """The samples of a row crop hold the soil between its rows, but no sample holds an alley."""
     best_count = max(np.isfinite(trial.distance).sum() for trial in trials) // 4
     if not best_count:
-        return trials[-1]
+        return trials[0]
     typical = np.array([np.sort(trial.distance)[best_count] for trial in trials])
     return trials[int(np.argmax(_NEARER * typical <= typical.min()))]
 
