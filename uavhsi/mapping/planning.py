@@ -27,6 +27,8 @@ _SMALL_FLIGHT = 2**19
 #: So many of the windows most like the samples show how the crop's pixels vary.
 _TYPICAL_PIXELS = 2**16
 _LEAST_TYPICAL = 30
+#: The median of so many is steady, and each lies elsewhere in the file.
+_NOISE_WINDOWS = 200
 
 
 class MapPlan(NamedTuple):
@@ -153,6 +155,7 @@ def _pixel_noise(values: Values, typical: Survey) -> float:
     """How far a pixel's value lies from its window's. Medians keep edges from counting."""
     if values.on_windows or not len(typical) or typical.side == 1:
         return 0.0
+    typical = typical.take(slice(None, None, math.ceil(len(typical) / _NOISE_WINDOWS)))
     pixels = typical.read(values.program)[0]
     counted = typical.crop & np.isfinite(pixels)
     pixels = np.where(counted, pixels, 0)
