@@ -88,6 +88,16 @@ def _libraries(modules: int) -> Any:
     return ThreadpoolController()
 
 
+@contextmanager
+def serial_algebra() -> Iterator[None]:
+    """On small matrices, the thread pools of numpy and scipy only get in each other's way."""
+    if getattr(_worker, "busy", False):  # `in_parallel` has seen to it
+        yield
+        return
+    with _libraries(len(sys.modules)).limit(limits=1, user_api="blas"):
+        yield
+
+
 def _as_worker(piece: Piece, work: Callable[[Piece], Result]) -> Result:
     _worker.busy = True
     try:

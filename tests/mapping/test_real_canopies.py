@@ -10,7 +10,7 @@ import shapely
 import xarray
 from hypothesis import given
 from hypothesis import strategies as st
-from makers import UTM, envi, read, vectors
+from makers import UTM, envi, geotiff, read, vectors
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import binary_closing, binary_dilation
 
@@ -115,6 +115,20 @@ def test_single_pixels_are_near_the_truth_and_soil_and_panels_get_nothing(drille
     assert ((lower <= true) & (true <= upper))[both].mean() > 0.85
     bare = ~binary_dilation(np.isfinite(true), iterations=2)
     assert np.isfinite(value[bare]).mean() < 0.005 and np.isfinite(itself[bare]).mean() > 0.9
+
+
+def test_a_tiled_file_is_surveyed_in_some_blocks_and_mapped_alike(drilled, models, tmp_path):
+    cube = uavhsi.open_cube(uavhsi.write_cube(drilled[1][MAY], tmp_path / "plain.hdr"))
+    layout = {"tiled": True, "blockxsize": 64, "blockysize": 32, "compress": "deflate"}
+    place = cube.rio.transform()
+    tiled = geotiff(tmp_path / "t.tif", cube.values, cube.wavelength.values, place, **layout)
+    layers = uavhsi.trait_layers(models["SPAD"], tiled)
+    assert layers.attrs["applied_to"] == "pixel model"
+    means = [
+        uavhsi.zonal(each, drilled[0] / "plots.geojson", buffer=-0.15)["mean"]
+        for each in (layers, uavhsi.trait_layers(models["SPAD"], cube))
+    ]
+    assert rmse(*means) < 0.5 * models["SPAD"].scores["rmse"]
 
 
 def test_a_rough_pixel_model_gives_way_to_the_model_on_windows(drilled, models, plots):

@@ -19,14 +19,11 @@ from uavhsi.calibration.panel_line import (
     require_unlike_the_ground,
 )
 from uavhsi.calibration.panels import Panels, Reading, measure
-from uavhsi.calibration.tracks import Track, sound_bands
+from uavhsi.calibration.tracks import SET_SIZE, Track, sound_bands
 from uavhsi.cube.calibration_report import CalibrationReport, panel_error, testing_panels
 from uavhsi.cube.strip import Strip
 from uavhsi.errors import CalibrationError, listing
 from uavhsi.findings import notice
-
-#: Metres. Panels farther apart than this are separate sets, which may have had other light.
-_SET_SIZE = 15.0
 
 
 def empirical_line(
@@ -114,7 +111,7 @@ def _sets(reading: Reading, panels: Panels, track: Track) -> list[Bools]:
     """The sets of panels that a strip sees. The first is the one that gives its line."""
     used = reading.seen & ~panels.check
     x, y = track.to_ground @ _pixel_places(panels, used, reading.strip)
-    near = np.argwhere(np.hypot(x - x[:, None], y - y[:, None]) <= _SET_SIZE)
+    near = np.argwhere(np.hypot(x - x[:, None], y - y[:, None]) <= SET_SIZE)
     labels = np.full(len(used), -1)
     labels[used] = blocks_of(near, len(x))
     sets = [labels == label for label in range(labels.max() + 1)]

@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import shapely
 
 from uavhsi.arrays import Floats
 from uavhsi.calibration.anchors import Basis
 from uavhsi.calibration.known_reflectance import Reflectances
 from uavhsi.calibration.references import References
 from uavhsi.calibration.timing import stated_times
-from uavhsi.calibration.tracks import Overlap, Track, ground_frame, neighbours, tracks_of
+from uavhsi.calibration.tracks import SET_SIZE, Overlap, Track, ground_frame, neighbours, tracks_of
 from uavhsi.cube.calibration_report import CalibrationReport
 from uavhsi.cube.flight import Flight
 from uavhsi.cube.strip import Strip
@@ -61,6 +62,7 @@ class Steps:
         flight = replace(flight, strips=tuple(strips))
         report.strips.extend(_shift_rows(given, strips))
         panels = self._panels(flight, given)
+        tracks = tracks or tracks_of(strips, self._follows_the_track(panels, strips[0]))
         touching = neighbours(tracks) if _form_a_mosaic(strips) else []
         strips, basis = self._through_panels(strips, tracks, touching, panels, report)
         strips = self._evened(strips, tracks, touching, basis, report)
@@ -88,7 +90,7 @@ class Steps:
         self, flight: Flight, controlled: list[int], report: CalibrationReport
     ) -> tuple[list[Strip], list[Track]]:
         strips = list(flight.strips)
-        tracks = tracks_of(strips)
+        tracks = tracks_of(strips) if len(strips) > 1 else []
         if self.align and _form_a_mosaic(strips):
             from uavhsi.calibration.alignment import aligned
 
@@ -99,6 +101,16 @@ class Steps:
             # Tracks place the strips only against each other, which this leaves as it is.
             strips = aligned_to(replace(flight, strips=tuple(strips)), self.align_to, report)
         return strips, tracks
+
+    def _follows_the_track(self, panels: "Panels | None", strip: Strip) -> bool:
+        """Whether anything that is asked of a lone strip varies along it or across it."""
+        if self.cross_track or self.irradiance is not None:
+            return True
+        if panels is None:
+            return False
+        left, bottom, right, top = shapely.total_bounds(panels.shapes)
+        east, north = strip.grid.metres_per_unit()
+        return bool(np.hypot((right - left) * east, (top - bottom) * north) > SET_SIZE)
 
     def _panels(self, flight: Flight, given: list[Strip]) -> "Panels | None":
         if not self.has_panels:

@@ -22,6 +22,8 @@ _SOUND_BANDS = (470, 890)
 #: Whole spectra that are read in one overlap, in at least so many rows.
 _SHARED_PIXELS = 2_000
 _FEWEST_ROWS = 16
+#: Metres. Panels farther apart than this are separate sets, which may have had other light.
+SET_SIZE = 15.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,9 +101,10 @@ def has_sensor_columns(strip: Strip) -> bool:
     return not strip.grid.placed or (strip.gain.shape[1] > 1 and strip.lane == BY_COLUMN)
 
 
-def tracks_of(strips: list[Strip]) -> list[Track]:
+def tracks_of(strips: list[Strip], outlined: bool = True) -> list[Track]:
+    """Unless `outlined`, each fills its grid, which spares a pass over a compressed file."""
     frame = ground_frame(strips[0].grid)
-    outlines = [_outline(strip, frame) for strip in strips]
+    outlines = [_outline(strip, frame, outlined) for strip in strips]
     sides = [_sides(outline) for outline in outlines]
     elongations = [np.hypot(*long) / np.hypot(*short) for long, short in sides]
     usual = sides[int(np.argmax(elongations))][0]
@@ -126,9 +129,9 @@ def usual_heading(tracks: list[Track]) -> Floats:
     return max(tracks, key=lambda track: track.length / track.width).heading
 
 
-def _outline(strip: Strip, frame: Affine) -> shapely.Polygon:
+def _outline(strip: Strip, frame: Affine, outlined: bool) -> shapely.Polygon:
     """The convex hull of the strip's data."""
-    present, step = strip.footprint
+    present, step = strip.footprint if outlined else (np.ones((1, 1), bool), 1)
     height, width = strip.grid.shape
     if present.all() or not present.any():
         cols = np.array([0, width, width, 0])

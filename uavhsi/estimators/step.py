@@ -17,6 +17,7 @@ from uavhsi.estimators.bases import BaseEstimator, TransformerMixin
 from uavhsi.estimators.features import Features
 from uavhsi.estimators.folds import Split, group_codes, k_folds
 from uavhsi.findings import notice
+from uavhsi.parallel import serial_algebra
 
 Lowered = tuple[Sequence[Operation], Features]
 Class = TypeVar("Class", bound=type)
@@ -114,7 +115,8 @@ class Step(BaseEstimator):
         first: list[Affine] = []
         if self.supervised and np.isnan(rows.x).any():
             first, rows = _defined(rows)
-        operations, self.features_out_ = self._lower(rows)
+        with serial_algebra():
+            operations, self.features_out_ = self._lower(rows)
         self.operations_ = (*first, *operations)
         return self
 

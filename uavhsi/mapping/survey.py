@@ -9,7 +9,7 @@ from uavhsi.arrays import Bools, Floats, Ints
 from uavhsi.cube.flight import Flight
 from uavhsi.engine.applicability import Applicability
 from uavhsi.engine.plan import Program
-from uavhsi.io.rasters.grid import spread_out
+from uavhsi.io.rasters.grid import Window, spread_out
 from uavhsi.mapping.canopy import THIN_GAP, is_green, with_gaps
 from uavhsi.mapping.sample_size import cell_side
 from uavhsi.parallel import in_parallel
@@ -23,6 +23,9 @@ _CELL_PIXELS = 4
 #: Where the crop fills little of a flight, up to so many times as many windows are looked at.
 _ROUNDS = 6
 _BATCH_VALUES = 2**23
+#: Of a tiled file, a round visits one block in so many, but a number within these bounds.
+_BLOCK_SHARE = 8
+_BLOCKS = (12, 32)
 #: Gaps are taken into the stand only if that brings windows this much nearer the samples.
 _NEARER = 0.75
 #: Where thin gaps are such a share of the crop, they are part of it. Fewer are tracks.
@@ -136,22 +139,18 @@ def _rows_with_crop(
     step: int,
 ) -> tuple[Ints, Ints, Floats]:
     """The pixels and broad bands of rows of windows, as (..., rows of windows, side, length)."""
-    height, width = flight.grid.shape
-    abreast = max(1, min(_ROW_PIXELS, width // step) // side)
+    abreast = max(1, min(_ROW_PIXELS, flight.grid.width // step) // side)
     length = abreast * side
     wanted = max(1, min(_MOST_WINDOWS, _MOST_PIXELS // side**2) // abreast)
-    # Rows may overlap by half, which gives a small cube more windows.
-    down = np.arange(0, height - (side - 1) * step, max(1, side * step // 2))
-    across = np.arange(0, width - (length - 1) * step, max(1, side * step // 2))
-    places = np.array(spread_out(len(down), len(across), _ROUNDS * wanted))
+    places = _corners(flight, (side * step, length * step), step, wanted)
     found: list[tuple[Ints, Ints, Floats]] = []
     share_of_crop = 0.0
     for start in range(0, len(places), wanted):
         corners = places[start : start + wanted]
         corners = corners[np.argsort(corners[:, 0], kind="stable")]
         rows, cols = np.broadcast_arrays(
-            down[corners[:, 0], None, None] + step * np.arange(side)[:, None],
-            across[corners[:, 1], None, None] + step * np.arange(length),
+            corners[:, 0, None, None] + step * np.arange(side)[:, None],
+            corners[:, 1, None, None] + step * np.arange(length),
         )
         parts = min(-(-rows.size * len(area.placing.bands) // _BATCH_VALUES), len(rows))
         batches = list(zip(np.array_split(rows, parts), np.array_split(cols, parts)))
@@ -165,6 +164,31 @@ def _rows_with_crop(
             break
     rows, cols, broad = (np.concatenate(parts, axis=-3) for parts in zip(*found))
     return rows, cols, broad
+
+
+def _corners(flight: Flight, shape: tuple[int, int], step: int, wanted: int) -> Ints:
+    """The top left pixels of rows of windows of that shape: `wanted` for each round."""
+    # Rows may overlap by half, which gives a small cube more windows.
+    stride = max(1, shape[0] // 2)
+
+    def spread_over(area: Window, count: int) -> Ints:
+        down, across = (
+            np.arange(side.start, side.stop - size + step, stride)
+            for side, size in zip(area, shape)
+        )
+        places = np.array(spread_out(len(down), len(across), count))
+        return np.column_stack([down[places[:, 0]], across[places[:, 1]]])
+
+    raster = flight.strips[0].raster
+    is_tiled = len(flight.strips) == 1 and not raster.mapped and min(raster.block) > 1
+    blocks = flight.grid.tiles(*raster.block) if is_tiled else []
+    blocks = [block for block in blocks if np.all(np.greater_equal(block.shape, shape))]
+    visited = int(np.clip(len(blocks) // _BLOCK_SHARE, *_BLOCKS))
+    if len(blocks) <= visited:
+        return spread_over(flight.grid.whole, _ROUNDS * wanted)
+    # A block must be decompressed whole for each reading, so only some are visited.
+    order = np.random.default_rng(0).permutation(len(blocks))[: _ROUNDS * visited]
+    return np.vstack([spread_over(blocks[at], -(-wanted // visited)) for at in order])
 
 
 def _read(flight: Flight, program: Program, mask: Program | None, at: tuple[Ints, Ints]) -> Floats:

@@ -107,7 +107,7 @@ def _read_body(
         names=range(width),
         converters=dict.fromkeys(others, str),
         decimal=decimal or ".",
-        skipinitialspace=True,
+        skipinitialspace=not bands or _is_spaced(body, separator),
         index_col=False,
         low_memory=False,
         encoding_errors="replace",
@@ -129,6 +129,14 @@ def _read_body(
             parts.append(cells.typed(text[at].rename(unique[at]), decimal, where).to_frame(at))
     table = _in_order(parts)
     return table.set_axis([unique[at] for at in table.columns], axis=1).reset_index(drop=True)
+
+
+def _is_spaced(body: BinaryIO, separator: str) -> bool:
+    """Whether spaces follow the separators. Skipping them makes a wide table a fifth slower."""
+    start = body.tell()
+    first_rows = body.read(2**16)
+    body.seek(start)
+    return f"{separator} ".encode() in first_rows
 
 
 def _in_order(parts: list[pd.DataFrame]) -> pd.DataFrame:
