@@ -94,7 +94,7 @@ def imagery(flights: Flights) -> None:
     for names in (_TEN[:1], _TEN):
         options = [part for name in names for part in ("--index", name)]
         own = timed(
-            f"{len(names)} indices",
+            "One index" if len(names) == 1 else "Ten indices",
             lambda n=names: uavhsi.map_indices(
                 flights.calibrated(), n, out / "i.tif", overwrite=True
             ),
