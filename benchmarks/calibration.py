@@ -67,7 +67,7 @@ def read_overlaps(flight: object) -> None:
 
 
 def read_mosaic(flight: object, program: Program) -> None:
-    for tile in flight.tiles(program.outputs):
+    for tile in flight.tiles(*flight.tile_shape(program.outputs)):
         flight.read(*tile.pixels(), program)
 
 

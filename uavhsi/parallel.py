@@ -6,7 +6,6 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache, partial
 from typing import Any, TypeVar
@@ -108,16 +107,6 @@ def _as_worker(piece: Piece, work: Callable[[Piece], Result]) -> Result:
 
 def _itself(work: Result) -> Result:
     return work
-
-
-def interruptibly(work: Callable[[], Result]) -> Result:
-    """A long native call keeps Ctrl-C waiting, unless it runs on another thread."""
-    pool = ThreadPoolExecutor(1)
-    future = pool.submit(work)
-    pool.shutdown(wait=False)
-    while not wait([future], 0.2).done:  # Windows does not interrupt a wait without a timeout
-        pass
-    return future.result()
 
 
 def in_parallel(

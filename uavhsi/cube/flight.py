@@ -210,11 +210,11 @@ class Flight:
         rows = self.strips[0].raster.block[0]
         return min(height, max(1, pixels // width // rows) * rows), width
 
-    def tiles(self, outputs: int) -> list[Window]:
-        """The pieces of work that have a strip under them."""
+    def tiles(self, height: int, width: int) -> list[Window]:
+        """The pieces of work of that size that have a strip under them."""
         if len(self.strips) > 1:
             self.placements  # noqa: B018 (found here once, not by every worker)
-        tiles = self.grid.tiles(*self.tile_shape(outputs))
+        tiles = self.grid.tiles(height, width)
         return [tile for tile in tiles if self.strips_under(tile)]
 
     def read(self, rows: Ints, cols: Ints, program: Program, mask: Program | None = None) -> Pixels:

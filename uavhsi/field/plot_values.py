@@ -14,6 +14,7 @@ from uavhsi.engine.affine import Affine
 from uavhsi.engine.applicability import Applicability, with_later_date
 from uavhsi.engine.operation import run
 from uavhsi.engine.plan import Program, fold
+from uavhsi.field.extraction import share
 from uavhsi.field.pieces import pieces, thinned
 from uavhsi.mapping.canopy import Basis, is_green
 from uavhsi.mapping.sample_size import window_side
@@ -139,7 +140,7 @@ class PlotReader:
             return np.bincount(plot_of, weights, plots)
 
         alike = leafy & (distance <= self.limit) & np.isfinite(value)
-        alike_share = _ratio(total(sizes * alike), total(sizes * leafy))
+        alike_share = share(total(sizes * alike), total(sizes * leafy))
         if self.basis == "ground":
             value = np.where(leafy, value, 0)
             counted = np.isfinite(value)
@@ -150,10 +151,10 @@ class PlotReader:
         leaves = np.bincount(owner[green], minlength=plots)
         standing = np.bincount(owner[stand], minlength=plots)
         values = PlotValues(
-            _ratio(total(np.where(counted, sizes * value, 0)), total(sizes * counted)),
-            _ratio(total(judged * distance), total(judged)),
-            _ratio(leaves, seen),
-            _ratio(standing, seen),
+            share(total(np.where(counted, sizes * value, 0)), total(sizes * counted)),
+            share(total(judged * distance), total(judged)),
+            share(leaves, seen),
+            share(standing, seen),
             alike_share,
             counts.reshape(plots, -1),
             self._main_strips(owner, strip, plots),
@@ -243,16 +244,14 @@ class PlotReader:
             return np.where(alike, shares, 1.0)
 
         gappy = whole & (found.crop > 0) & (found.stand < (1 - _UNUSUAL_GAP) * usual(found.stand))
-        share = np.maximum(usual(found.crop), found.crop)[gappy]
+        usual_crop = np.maximum(usual(found.crop), found.crop)[gappy]
         bare, green = halves[:, gappy]
-        value, distance, _ = self._judged(bare + share[:, None] * (green - bare))
-        found.value[gappy] = value * found.crop[gappy] / share if self.basis == "ground" else value
+        value, distance, _ = self._judged(bare + usual_crop[:, None] * (green - bare))
+        if self.basis == "ground":
+            value = value * found.crop[gappy] / usual_crop
+        found.value[gappy] = value
         found.distance[gappy] = distance
         found.alike[gappy] = distance <= self.limit
-
-
-def _ratio(part: Floats, whole: Floats) -> Floats:
-    return np.divide(part, whole, out=np.full(len(part), np.nan), where=whole > 0)
 
 
 def _sums(bands: Floats, cell: Ints, cells: int) -> Floats:

@@ -158,13 +158,7 @@ class Layers:
         inside, frame = (None, flight.grid.whole) if clip is None else _boundary(clip, flight)
         grid = flight.grid.cropped(frame)
         target = warped_grid(grid, to_crs, resolution, flight.name)
-        tiles = [
-            tile.within(frame)
-            for tile in flight.grid.tiles(*self.tile_shape)
-            if meet(tile, frame) and any(meet(tile, strip) for strip in flight.extents)
-        ]
-        if len(flight.strips) > 1:
-            flight.placements  # noqa: B018 (found here once, not by every worker)
+        tiles = [tile.within(frame) for tile in flight.tiles(*self.tile_shape) if meet(tile, frame)]
         every = (math.prod(grid.shape) // _SAMPLED_PIXELS) | 1
         tile_bytes = 4 * len(self.outputs) * math.prod(self.tile_shape)
         parts: list[Written] = []

@@ -111,3 +111,8 @@ def opened(flight: schema.Flight) -> "Flight":
 def imagery(flight: schema.Flight) -> dict[str, Any]:
     """The settings of any step that reads a flight's pixels, beside its saved calibration."""
     return {"cubes": flight.cubes} | flight.given(schema.Opening)
+
+
+def trait_options(run: Run, trait: schema.Trait) -> Options:
+    """The options that a trait's training, comparisons and season models take alike."""
+    return {"target": trait.target, "group": trait.group, "seed": run.study.seed}

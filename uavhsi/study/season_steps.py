@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import uavhsi
 from uavhsi.report import layout
 from uavhsi.study import schema
 from uavhsi.study.results import Step
-from uavhsi.study.run import Run, imagery, is_one_camera
+from uavhsi.study.run import Run, imagery, is_one_camera, trait_options
 
 if TYPE_CHECKING:
     from uavhsi.engine.model import Model
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def start_from_model(run: Run, trait: schema.Trait) -> None:
     """Each sampled flight updates the earlier model. The first update maps the other flights."""
     flights = run.study.flight
-    options = _options(run, trait) | {"unit": trait.unit, "basis": trait.basis}
+    options = trait_options(run, trait) | {"unit": trait.unit, "basis": trait.basis}
 
     def work(draft: Path) -> None:
         earlier = uavhsi.load_model(str(trait.start))
@@ -46,14 +46,10 @@ def fit_other_camera(run: Run, trait: schema.Trait, flight: schema.Flight) -> No
         own = _updated(run, trait, model, flight) or _carried(run, model, flight)
         own.save(draft / layout.season_model(trait.target, flight.name))
 
-    settings = _options(run, trait) | imagery(flight)
+    settings = trait_options(run, trait) | imagery(flight)
     reads = [general, *_reads(run, flight)]
     name = f"Fit {trait.target} to the camera of {flight.name}"
     run.do(Step(name, work, settings, reads, ["[[trait]]"], flight=flight.name, trait=trait.target))
-
-
-def _options(run: Run, trait: schema.Trait) -> dict[str, Any]:
-    return {"target": trait.target, "group": trait.group, "seed": run.study.seed}
 
 
 def _reads(run: Run, flight: schema.Flight) -> list[Path]:
@@ -75,7 +71,7 @@ def _updated(
     measured = table.loc[:, table.columns.map(key) == key(trait.target)]
     if measured.notna().any(axis=1).sum() < FEWEST_GROUPS:
         return None
-    return uavhsi.update_model(model, table, **_options(run, trait))
+    return uavhsi.update_model(model, table, **trait_options(run, trait))
 
 
 def _carried(run: Run, model: "Model", flight: schema.Flight) -> "Model":

@@ -8,7 +8,7 @@ from uavhsi.errors import InputError
 from uavhsi.report import layout
 from uavhsi.study import schema
 from uavhsi.study.results import Step
-from uavhsi.study.run import Options, Run
+from uavhsi.study.run import Options, Run, trait_options
 
 #: The recipe that stands for the winner of a trait's first comparison.
 BEST = "best"
@@ -30,13 +30,8 @@ def model_trait(run: Run, trait: schema.Trait) -> None:
         _explain(run, trait)
 
 
-def _shared(run: Run, trait: schema.Trait) -> Options:
-    """The options that training and every comparison take alike."""
-    return {"target": trait.target, "group": trait.group, "seed": run.study.seed}
-
-
 def _compare(run: Run, trait: schema.Trait, comparison: schema.Comparison, number: int) -> None:
-    options: Options = _shared(run, trait) | {
+    options: Options = trait_options(run, trait) | {
         "recipes": comparison.recipes,
         "validation": comparison.validation,
         "stage": trait.stage,
@@ -64,7 +59,7 @@ def _train(run: Run, trait: schema.Trait) -> None:
     if recipe == BEST:
         chosen = run.path(layout.comparison(trait.target, 1) / _BEST_FILE)
         recipe = chosen.read_text("utf-8").strip()
-    options: Options = trait.given(schema.Training) | _shared(run, trait) | {"recipe": recipe}
+    options: Options = trait.given(schema.Training) | trait_options(run, trait) | {"recipe": recipe}
     flights = [flight.name for flight in run.pooled_flights() if flight in run.study.sampled]
 
     def work(draft: Path) -> None:
